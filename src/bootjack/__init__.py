@@ -1,0 +1,23 @@
+"""Bootstrap inference: standard errors, bias, intervals and tests for any estimator."""
+
+from bootjack import schemes, stats
+from bootjack.api.bootstrap import bootstrap, resamples
+from bootjack.contracts import Finding
+from bootjack.errors import BootstrapWarning, InputError, StatisticError
+from bootjack.interval import Interval
+from bootjack.result import Result
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "BootstrapWarning",
+    "Finding",
+    "InputError",
+    "Interval",
+    "Result",
+    "StatisticError",
+    "bootstrap",
+    "resamples",
+    "schemes",
+    "stats",
+]

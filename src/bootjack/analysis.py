@@ -1,0 +1,186 @@
+"""A finished run with its options: answers any interval or test from the same resamples."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from bootjack import auto
+from bootjack.arrays import Floats
+from bootjack.contracts import Finding
+from bootjack.engine.run import Run
+from bootjack.engine.track import Track
+from bootjack.inference import findings
+from bootjack.inference.evidence import Evidence
+from bootjack.inference.inversion import p_value
+from bootjack.inference.levels import Confidence, require_resamples
+from bootjack.inference.methods import METHODS, require_valid
+from bootjack.inference.monte_carlo import monte_carlo_error
+from bootjack.inference.simultaneous import SharedTail
+from bootjack.inference.tails import SIDES
+from bootjack.lazy import lazy
+from bootjack.options import Options
+from bootjack.sample import Sample
+
+
+@dataclass(frozen=True)
+class Question:
+    """Which interval is meant. A test inverts the same one."""
+
+    methods: tuple[str, ...]
+    confidence: Confidence
+    simultaneous: bool
+
+    def tail_for(self, evidence: Sequence[Evidence]) -> Callable[[float], float]:
+        sides = self.confidence.sides
+        return SharedTail(evidence, sides) if self.simultaneous else lambda a: a / len(sides)
+
+    def tail(self, evidence: Sequence[Evidence]) -> float:
+        return self.tail_for(evidence)(1.0 - self.confidence.level)
+
+    def limits(self, evidence: Sequence[Evidence]) -> Floats:
+        """The lower limits, and the upper ones."""
+        tail, asked = self.tail(evidence), self.confidence.sides
+        return np.array(
+            [
+                [
+                    METHODS[name].limit(term, tail, side) if side in asked else side * math.inf
+                    for name, term in zip(self.methods, evidence, strict=True)
+                ]
+                for side in SIDES
+            ]
+        )
+
+    def p_values(self, nulls: Floats, evidence: Sequence[Evidence]) -> Floats:
+        tail_for, sides = self.tail_for(evidence), self.confidence.sides
+        cases = zip(self.methods, evidence, nulls.tolist(), strict=True)
+        return np.array(
+            [p_value(METHODS[m], term, null, sides, tail_for) for m, term, null in cases]
+        )
+
+
+@dataclass(eq=False)
+class Analysis:
+    run: Run
+    tracks: Sequence[Track]
+    options: Options
+    preferred: list[str] | None
+    """What "auto" wanted for each term before resampling, if it has been asked."""
+
+    def __post_init__(self) -> None:
+        self.samples = [population.sample for population in self.run.populations]
+        self.n = min(sample.n for sample in self.samples)
+        self.evidence = [
+            Evidence(track, index, self.n)
+            for track in self.tracks
+            for index in range(len(track.estimator.terms))
+        ]
+        self.names = _distinct([evidence.term.name for evidence in self.evidence])
+
+    def question(self, method: str, confidence: Confidence, simultaneous: bool) -> Question:
+        if method == "auto":
+            methods = tuple(name for name, _ in self._automatic)
+        else:
+            methods = (method,) * len(self.evidence)
+            for evidence in self.evidence:
+                require_valid(method, evidence.term)
+        return Question(methods, confidence, simultaneous)
+
+    def limits(self, question: Question) -> Floats:
+        tail = question.tail(self.evidence)
+        for name, evidence in zip(question.methods, self.evidence, strict=True):
+            if count := METHODS[name].resamples_read(evidence):
+                require_resamples(count, tail, question.confidence.level)
+        return question.limits(self.evidence)
+
+    def limit_errors(self, question: Question) -> Floats:
+        return monte_carlo_error(self.evidence, question.limits)
+
+    @lazy
+    def own_question(self) -> Question:
+        options = self.options
+        return self.question(options.method, options.confidence, options.simultaneous)
+
+    @lazy
+    def imprecision(self) -> float:
+        """The largest Monte Carlo error of a limit, in standard errors of its term."""
+        errors = self.limit_errors(self.own_question)
+        with np.errstate(all="ignore"):
+            ratios = errors / [evidence.standard_error for evidence in self.evidence]
+        return float(np.nan_to_num(ratios, nan=0.0, posinf=np.inf).max())
+
+    def findings(self, question: Question, limits: Floats, automatic: bool) -> tuple[Finding, ...]:
+        found = list(self._general_findings(question))
+        tail = question.tail(self.evidence)
+        for k, (evidence, name) in enumerate(zip(self.evidence, question.methods, strict=True)):
+            asked = {side: float(limits[int(side > 0), k]) for side in question.confidence.sides}
+            about_term = [
+                *(self._automatic[k][1] if automatic else ()),
+                *findings.about_replicates(evidence, name),
+                *self._influence_findings(evidence, name, automatic),
+                *findings.about_limits(evidence, name, tail, asked),
+            ]
+            found.extend(replace(finding, term=self.names[k]) for finding in about_term)
+        return tuple(found)
+
+    @lazy
+    def _automatic(self) -> list[tuple[str, list[Finding]]]:
+        preferred = self.preferred or [m for t in self.tracks for m in auto.prefer(t, self.n)]
+        pairs = zip(preferred, self.evidence, strict=True)
+        return [auto.confirm(name, evidence, self.samples) for name, evidence in pairs]
+
+    def _general_findings(self, question: Question) -> Iterator[Finding]:
+        level = question.confidence.level
+        if level <= 0.2:
+            yield Finding(
+                "low-level",
+                f"The level {level:g} looks like alpha: the interval has {level:.0%} confidence.",
+                f"You may have meant level={1 - level:g}.",
+                serious=True,
+            )
+        dropped = sum(sample.dropped for sample in self.samples)
+        if dropped:
+            total = dropped + sum(sample.n for sample in self.samples)
+            yield Finding(
+                "dropped-rows",
+                f"{dropped:,} of {total:,} rows had missing values and were left out.",
+                "The result describes the complete rows only.",
+            )
+        precision = self.options.precision
+        if precision and question == self.own_question and self.imprecision > precision:
+            yield Finding(
+                "precision-not-reached",
+                f"After {self.run.n_resamples:,} resamples, the most allowed, a limit still has a "
+                f"Monte Carlo error of {self.imprecision:.2g} standard errors.",
+                "It may sit at a step between two values. Ask for less precision.",
+                serious=True,
+            )
+
+    def _influence_findings(
+        self, evidence: Evidence, method: str, automatic: bool
+    ) -> Iterator[Finding]:
+        """Skipped for order statistics, and where it would cost calls of the user's function."""
+        estimator = evidence.source.estimator
+        is_free = not estimator.is_function or automatic or "jackknife" in METHODS[method].needs
+        if not is_free or estimator.demand.sorted_by is not None or method == "binomial":
+            return
+
+        def locate(part: int, unit: int) -> tuple[str, int | None]:
+            sample: Sample = self.samples[part]
+            where = f" of data[{part}]" if len(self.samples) > 1 else ""
+            if estimator.units(part) < sample.n:
+                return f"one small group of rows{where} (see `influence`)", None
+            return f"{sample.describe_row(unit)}{where}", sample.input_row(unit)
+
+        yield from findings.about_influence(evidence, locate)
+
+
+def _distinct(names: Sequence[str]) -> tuple[str, ...]:
+    seen: Counter[str] = Counter()
+    distinct = []
+    for name in names:
+        seen[name] += 1
+        distinct.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
+    return tuple(distinct)

@@ -1,0 +1,1 @@
+"""The public functions. They check options and delegate."""

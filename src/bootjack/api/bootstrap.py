@@ -1,0 +1,155 @@
+"""The bootstrap of a statistic, and its resamples on their own."""
+
+from collections.abc import Callable
+from typing import Any
+
+from bootjack.contracts import Scheme
+from bootjack.errors import warn
+from bootjack.inference.levels import Confidence
+from bootjack.inference.methods import method_name
+from bootjack.inputs.samples import gather
+from bootjack.options import MAX_REPLICATES, Options, whole_number
+from bootjack.plan import analyse, resolve_scheme
+from bootjack.random.stream import RandomSource, seed_from
+from bootjack.random.words import MAX_ROWS
+from bootjack.resampling import ResampleSequence
+from bootjack.result import Result
+from bootjack.statistics.catalog import StatisticLike, resolve
+from bootjack.statistics.functions import UserFunction
+
+
+def bootstrap(
+    data: Any,
+    statistic: StatisticLike = "mean",
+    *,
+    columns: Any = None,
+    paired: bool | None = None,
+    scheme: Scheme | None = None,
+    method: str = "auto",
+    level: float = 0.95,
+    alternative: str = "two-sided",
+    simultaneous: bool = False,
+    n_resamples: int | None = None,
+    precision: float | None = None,
+    standard_error: Callable[..., Any] | str | None = None,
+    n_inner: int | None = None,
+    nan_policy: str = "raise",
+    rng: RandomSource = None,
+    workers: int | None = None,
+    progress: bool | None = None,
+) -> Result:
+    """The standard error, bias and confidence interval of a statistic.
+
+    Parameters
+    ----------
+    data : sequence, array, series, data frame, or tuple of them
+        Observations are rows, and rows stay together. Frames may be pandas, polars or Arrow, or a
+        mapping from names to columns.
+    statistic : str, value from `bootjack.stats`, function, or list of them
+        A function gets a fresh resample of the types passed in, a tuple as separate arguments. It
+        returns a number, an array or a mapping of named numbers. One that takes `axis` is called
+        on batches. Several statistics share their resamples.
+    columns : name or list of names, optional
+        The columns of a frame to use, or their positions in a matrix.
+    paired : bool, optional
+        Whether the arrays of a tuple share their rows or are independent samples. It must be
+        given with a function.
+    scheme : value from `bootjack.schemes`, optional
+        How to resample. The default draws rows with replacement.
+    method : str
+        The interval. "auto" chooses from the statistic and the data, and the result names its
+        choice. The usual others are "percentile", "basic", "normal", "bc", "bca", "expanded",
+        "studentized" and "double".
+    level : float
+        The confidence level, between 0 and 1.
+    alternative : {"two-sided", "less", "greater"}
+        "less" gives only an upper limit, and "greater" only a lower one.
+    simultaneous : bool
+        Whether the intervals of all terms must hold together.
+    n_resamples : int, optional
+        By default 9,999; fewer beyond 100,000 rows, and more for very high levels. Unless it is
+        given, nested methods resample only the first 1,999 again (999 if not batched).
+    precision : float, optional
+        In place of `n_resamples`: draw until the Monte Carlo error of every limit is at most this
+        many standard errors, such as 0.01.
+    standard_error : function or "bootstrap", optional
+        For studentizing: a function with the statistic's arguments, or an inner bootstrap. The
+        default is a built-in's own formula, or else an inner bootstrap.
+    n_inner : int, optional
+        Second-level resamples from each resample, for nested methods.
+    nan_policy : {"raise", "omit"}
+        "omit" drops rows with a missing value before resampling, and reports how many.
+    rng : int or numpy.random.Generator, optional
+        Fixes the result. Without it a seed is generated, and recorded as ``Result.seed``.
+    workers : int, optional
+        Threads. By default all cores for built-in statistics, and one for a function.
+    progress : bool, optional
+        By default a bar appears for long runs in a terminal or notebook.
+
+    Examples
+    --------
+    >>> import bootjack as bj
+    >>> x = [2.1, 3.4, 1.9, 5.6, 4.4, 3.8, 2.7, 9.5, 3.1, 4.9]
+    >>> result = bj.bootstrap(x, "mean", rng=1)
+    >>> print(f"{result.estimate:.2f}, standard error {result.standard_error:.1f}")
+    4.14, standard error 0.7
+    """
+    options = Options(
+        method_name(method),
+        Confidence(level, alternative),
+        seed_from(rng),
+        n_resamples,
+        n_inner,
+        precision,
+        simultaneous,
+        standard_error,
+        workers,
+        progress,
+    )
+    statistics = resolve(statistic)
+    functions = [s for s in statistics if isinstance(s, UserFunction)]
+    samples = gather(
+        data,
+        columns,
+        paired,
+        nan_policy,
+        has_function=bool(functions),
+        agrees=(
+            (lambda a, b: all(function.same_on(a, b) for function in functions))
+            if columns is None and len(functions) == len(statistics)
+            else None
+        ),
+    )
+    analysis = analyse(samples, statistics, scheme, options)
+    result = Result.of(analysis, options.method, options.confidence, simultaneous)
+    warn([str(finding) for finding in result.findings if finding.serious])
+    return result
+
+
+def resamples(
+    data: Any,
+    n_resamples: int = 9999,
+    *,
+    size: int | None = None,
+    columns: Any = None,
+    paired: bool | None = None,
+    scheme: Scheme | None = None,
+    nan_policy: str = "raise",
+    rng: RandomSource = None,
+) -> ResampleSequence:
+    """Resamples to use as you like, each of the type that the data have.
+
+    They are the ones that `bootstrap` gives a function under the same seed. `size` is the number
+    of rows in each; the other parameters are those of `bootstrap`.
+
+    Examples
+    --------
+    >>> import bootjack as bj
+    >>> [len(resample) for resample in bj.resamples([1.0, 2.0, 6.0], 2, size=5, rng=1)]
+    [5, 5]
+    """
+    n_resamples = whole_number("n_resamples", n_resamples, 1, MAX_REPLICATES)
+    size = None if size is None else whole_number("size", size, 1, MAX_ROWS)
+    samples = gather(data, columns, paired, nan_policy, has_function=True)
+    populations = [resolve_scheme(scheme).bind(sample, size) for sample in samples]
+    return ResampleSequence(populations, seed_from(rng), n_resamples)

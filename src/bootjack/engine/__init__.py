@@ -1,0 +1,1 @@
+"""The one replicate loop, and the passes over resamples that use it."""

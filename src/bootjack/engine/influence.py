@@ -1,0 +1,57 @@
+"""Diagnostics with a value for every row."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from bootjack.arrays import Floats
+from bootjack.engine.track import Track
+from bootjack.errors import InputError
+from bootjack.inference.evidence import Evidence
+from bootjack.inference.tails import SIDES
+
+_MOST_CELLS = 1_000_000_000
+
+
+def influence(tracks: Sequence[Track]) -> Floats:
+    """(n - 1) times the mean of the leave-one-out values less each one: (terms, rows)."""
+    parts = []
+    for part in range(len(tracks[0].run.populations)):
+        values = np.concatenate([track.leave_one_out(part) for track in tracks])
+        with np.errstate(invalid="ignore"):
+            finite = np.ma.masked_invalid(values)
+            parts.append(
+                (values.shape[1] - 1) * (finite.mean(axis=1).filled(np.nan)[:, None] - values)
+            )
+    return np.concatenate(parts, axis=1)
+
+
+def jackknife_after_bootstrap(
+    tracks: Sequence[Track], names: Sequence[str], tail: float
+) -> list[dict[str, Any]]:
+    """Efron (1992): the resamples that lack a row are a bootstrap of the other rows."""
+    run = tracks[0].run
+    samples = [population.sample for population in run.populations]
+    if sum(sample.n for sample in samples) * run.n_resamples > _MOST_CELLS:
+        raise InputError(
+            f"The jackknife-after-bootstrap is limited to {_MOST_CELLS:,} rows times resamples. "
+            "Use fewer resamples, or `influence`."
+        )
+    terms = [(track, index) for track in tracks for index in range(len(track.estimator.terms))]
+    influences = iter(influence(tracks).T)
+    records = []
+    for part, sample in enumerate(samples):
+        for row, lacking in enumerate(run.absences(part)):
+            where = {"sample": part} if len(samples) > 1 else {}
+            picks = np.flatnonzero(lacking)
+            for name, (track, index), value in zip(names, terms, next(influences), strict=True):
+                record = {**where, "row": sample.input_row(row), "term": name, "influence": value}
+                record["n_resamples"] = picks.size
+                if picks.size:
+                    evidence = Evidence(track, index, sample.n, picks)
+                    record["mean"] = evidence.estimate + evidence.bias
+                    record["standard_error"] = evidence.standard_error
+                    record["low"], record["high"] = (evidence.tails.cut(tail, s) for s in SIDES)
+                records.append(record)
+    return records

@@ -1,0 +1,114 @@
+"""One seeded set of resamples, and everything that can be computed from it.
+
+Resamples are never stored. A later pass, such as the second level of the double bootstrap, draws
+them again from the seed.
+"""
+
+import operator
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import reduce
+
+import numpy as np
+
+from bootjack.arrays import Flags, Floats
+from bootjack.contracts import Demand, Estimator, Population, Resamples
+from bootjack.engine.loop import Job, available_cores, repeat
+from bootjack.lazy import lazy
+from bootjack.random.stream import Stream
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    populations: Sequence[Population]
+    """One for each independent sample."""
+    estimators: Sequence[Estimator]
+    seed: int
+    n_resamples: int
+    n_outer: int
+    """How many of them, from the first, a second level of resampling starts from."""
+    workers: int | None = None
+    progress: bool | None = None
+
+    @lazy
+    def demand(self) -> Demand:
+        return reduce(operator.or_, (estimator.demand for estimator in self.estimators))
+
+    def draw(self, start: int, stop: int) -> list[Resamples]:
+        return draw(self.populations, self.seed, start, stop, self.demand)
+
+    def replicates(self, with_errors: Sequence[bool]) -> list[Floats]:
+        """For each estimator, its terms stacked on any standard errors: (1 or 2, terms, B)."""
+
+        def job(start: int, stop: int) -> Floats:
+            resamples = self.draw(start, stop)
+            lines: list[Floats] = []
+            for estimator, wanted in zip(self.estimators, with_errors, strict=True):
+                if wanted:
+                    lines.extend(estimator.with_standard_errors(*resamples))
+                else:
+                    lines.append(estimator.evaluate(*resamples))
+            return lines[0] if len(lines) == 1 else np.concatenate(lines)
+
+        lines = self.over_resamples(job, self.estimators)
+        blocks, first = [], 0
+        for estimator, wanted in zip(self.estimators, with_errors, strict=True):
+            last = first + (1 + wanted) * len(estimator.terms)
+            blocks.append(lines[first:last].reshape(1 + wanted, -1, self.n_resamples))
+            first = last
+        return blocks
+
+    def second_level(
+        self, estimator: Estimator, each: int, reduce_inner: Callable[[Floats], Floats]
+    ) -> Floats:
+        """Draws `each` resamples from every resample, and reduces their (terms, outer, each)."""
+        batch = estimator.batch(Demand(rows=True))
+        streams = [_stream(self.seed, k).child("inner") for k in range(len(self.populations))]
+
+        def job(start: int, stop: int) -> Floats:
+            outer = list(zip(self.draw(start, stop), streams, strict=True))
+            pieces = []
+            for first in range(start * each, stop * each, batch):
+                last = min(first + batch, stop * each)
+                inner = [part.nested(stream, each, first, last) for part, stream in outer]
+                pieces.append(estimator.evaluate(*inner))
+            return reduce_inner(np.concatenate(pieces, axis=1).reshape(-1, stop - start, each))
+
+        return self.spread(job, self.n_outer, max(1, batch // each), [estimator])
+
+    def absences(self, part: int) -> Flags:
+        """For each row of one sample, the resamples that lack it."""
+
+        def job(start: int, stop: int) -> Floats:
+            lacking: Floats = (self.draw(start, stop)[part].weights() == 0).T
+            return lacking
+
+        chunk = max(1, (1 << 19) // self.populations[part].sample.n)
+        return self.spread(job, self.n_resamples, chunk, []).astype(bool, copy=False)
+
+    def over_resamples(self, job: Job, estimators: Sequence[Estimator]) -> Floats:
+        batch = min(estimator.batch(self.demand) for estimator in estimators)
+        return self.spread(job, self.n_resamples, batch, estimators)
+
+    def spread(self, job: Job, total: int, batch: int, estimators: Sequence[Estimator]) -> Floats:
+        threads = self.threads(estimators)
+        # Chunks are evened out, except for the user's code, whose rounding may depend on them.
+        if total > batch and not any(estimator.is_function for estimator in estimators):
+            rounds = -(-total // (batch * threads))
+            batch = -(-total // (rounds * threads))
+        return repeat(job, total, batch, threads, self.progress)
+
+    def threads(self, estimators: Sequence[Estimator]) -> int:
+        """The user's code may not be thread-safe, so it gets one thread unless asked."""
+        runs_user_code = any(estimator.is_function for estimator in estimators)
+        return self.workers or (1 if runs_user_code else available_cores())
+
+
+def draw(
+    populations: Sequence[Population], seed: int, start: int, stop: int, demand: Demand
+) -> list[Resamples]:
+    return [p.draw(_stream(seed, part), start, stop, demand) for part, p in enumerate(populations)]
+
+
+def _stream(seed: int, part: int) -> Stream:
+    return Stream.of(seed).child(part)

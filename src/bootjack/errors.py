@@ -1,0 +1,39 @@
+"""What bootjack raises and warns with."""
+
+import inspect
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+
+class InputError(ValueError):
+    """The data or the options cannot be used. The message names the cause and the remedy."""
+
+
+class StatisticError(InputError):
+    """A user's function raised. The original exception is the ``__cause__``.
+
+    Attributes
+    ----------
+    resample : object
+        What the function was given: one argument, or a tuple of several.
+    """
+
+    def __init__(self, message: str, resample: Any = None) -> None:
+        super().__init__(message)
+        self.resample = resample
+
+
+class BootstrapWarning(UserWarning):
+    """A result has a serious finding. ``Result.findings`` holds the details."""
+
+
+def warn(messages: Sequence[str]) -> None:
+    """One warning for all the messages, attributed to the first caller outside this package."""
+    if not messages:
+        return
+    frame, depth = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__name__", "").partition(".")[0] == "bootjack":
+        frame, depth = frame.f_back, depth + 1
+    more = [f"And {len(messages) - 5:,} more, in `findings`."] if len(messages) > 5 else []
+    warnings.warn("\n".join([*messages[:5], *more]), BootstrapWarning, stacklevel=depth)

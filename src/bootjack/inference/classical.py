@@ -1,0 +1,63 @@
+"""Limits that need no resamples, for the cases in which resampling cannot work."""
+
+import math
+
+from bootjack.inference.evidence import Evidence
+from bootjack.inference.percentiles import t_beyond
+from bootjack.inference.tails import Side
+
+
+def student(evidence: Evidence, tail: float, side: Side) -> float:
+    if math.isnan(evidence.plain_error):
+        return side * math.inf
+    return evidence.estimate + side * t_beyond(tail, evidence.n - 1) * evidence.plain_error
+
+
+def chi_square(evidence: Evidence, tail: float, side: Side) -> float:
+    from scipy.special import gammainccinv, gammaincinv
+
+    inverse = gammaincinv if side > 0 else gammainccinv
+    critical = max(2.0 * float(inverse((evidence.n - 1) / 2, tail)), 1e-300)
+    term = evidence.term
+    return float(evidence.estimate * ((evidence.n - term.ddof) / critical) ** (term.power / 2))
+
+
+def binomial(evidence: Evidence, tail: float, side: Side) -> float:
+    """Clopper and Pearson (1934)."""
+    from scipy.special import betainccinv, betaincinv
+
+    successes = evidence.term.successes or 0
+    failures = evidence.n - successes
+    if side < 0:
+        return float(betaincinv(successes, failures + 1, tail)) if successes else 0.0
+    return float(betainccinv(successes + 1, failures, tail)) if failures else 1.0
+
+
+def order_statistic(evidence: Evidence, tail: float, side: Side) -> float:
+    """The number of values beyond a quantile is binomial, whatever the population.
+
+    Between two order statistics, the limit is interpolated as in Nyblom (1992). That assumes a
+    continuous population, so tied data get the outer one.
+    """
+    from scipy.special import betaincc
+
+    quantile = evidence.term.quantile
+    assert quantile is not None
+    inward, n = quantile.values[::-side], evidence.n
+    p = quantile.p if side < 0 else 1.0 - quantile.p
+
+    def miss(rank: int) -> float:
+        """The chance that this value, counted from 1, lies on the wrong side of the quantile."""
+        return float(betaincc(rank, n - rank + 1, p))
+
+    rank, too_far = 0, n + 1
+    while too_far - rank > 1:
+        middle = (rank + too_far) // 2
+        rank, too_far = (middle, too_far) if miss(middle) <= tail else (rank, middle)
+    if rank == 0:
+        return side * math.inf
+    outer = float(inward[rank - 1])
+    if rank == n or quantile.has_ties or not math.isfinite(gap := float(inward[rank]) - outer):
+        return outer
+    spare = (n - rank) * p * (tail - miss(rank))
+    return outer + gap * spare / (spare + rank * (1.0 - p) * (miss(rank + 1) - tail))

@@ -1,0 +1,209 @@
+"""All that an interval may know about one term."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+import numpy as np
+
+from bootjack.arrays import Floats, Indices
+from bootjack.contracts import Estimator, Term
+from bootjack.inference.jackknife import Jackknife
+from bootjack.inference.scales import SCALES
+from bootjack.inference.tails import EPSILON, Side, Tails, tie_tolerance
+from bootjack.lazy import lazy
+
+
+@dataclass(frozen=True)
+class InnerRanks:
+    """Of the `each` resamples of a resample, how many fall on each side of the estimate."""
+
+    below: Floats
+    above: Floats
+    each: int
+
+
+class Source(Protocol):
+    """Supplies an estimator's evidence. All but the replicates is computed when first read."""
+
+    @property
+    def estimator(self) -> Estimator: ...
+    @property
+    def replicates(self) -> Floats: ...
+    @property
+    def jackknife(self) -> list[Jackknife]: ...
+    @property
+    def formula_error(self) -> Floats | None: ...
+    @property
+    def inner_ranks(self) -> InnerRanks: ...
+    def standard_errors(self) -> tuple[Floats | None, Floats]: ...
+
+
+@dataclass(frozen=True)
+class Pivots:
+    """Studentized replicates on the term's scale, and the estimate's standard error there."""
+
+    values: Floats
+    standard_error: float
+    degenerate: int
+    """Resamples whose own standard error was zero."""
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    source: Source
+    index: int
+    """Of the term, among those of its estimator."""
+    n: int
+    """Rows in the smallest independent sample."""
+    picks: Indices | None = None
+    """The resamples to use, if not all."""
+
+    def _first(self, line: Floats) -> Floats:
+        """The chosen resamples, of a line that may cover only the first ones."""
+        return line if self.picks is None else line[self.picks[self.picks < line.size]]
+
+    def resampled(self, picks: Indices) -> "Evidence":
+        return replace(self, picks=picks)
+
+    @lazy
+    def term(self) -> Term:
+        return self.source.estimator.terms[self.index]
+
+    @lazy
+    def estimate(self) -> float:
+        return float(self.source.estimator.estimate[self.index])
+
+    @lazy
+    def replicates(self) -> Floats:
+        return self._first(self.source.replicates[self.index])
+
+    @lazy
+    def tails(self) -> Tails:
+        """The sorted replicates, with near ties of the estimate made exact."""
+        tails = Tails(self.replicates)
+        tails.snap(self.estimate, tie_tolerance(self.estimate, tails))
+        return tails
+
+    @lazy
+    def tolerance(self) -> float:
+        return tie_tolerance(self.estimate, self.tails)
+
+    @lazy
+    def is_constant(self) -> bool:
+        values = self.tails.values
+        if not values.size or values.size > self.tails.finite.size:
+            return False
+        return bool(values[-1] - values[0] <= 16 * EPSILON * abs(values[0]))
+
+    @lazy
+    def _moments(self) -> tuple[float, float]:
+        finite = self.tails.finite
+        if finite.size < 2:
+            return math.nan, math.nan
+        middle, span = float(finite[finite.size // 2]), float(finite[-1] - finite[0])
+        if span == 0.0 or self.is_constant:
+            return middle - self.estimate, 0.0
+        shares = finite - middle
+        shares /= span
+        mean = float(shares.sum()) / finite.size
+        squares = float(np.square(shares, out=shares).sum()) - finite.size * mean**2
+        return (middle - self.estimate) + mean * span, span * math.sqrt(squares / (finite.size - 1))
+
+    @property
+    def bias(self) -> float:
+        return self._moments[0]
+
+    @property
+    def standard_error(self) -> float:
+        return self._moments[1]
+
+    @lazy
+    def share_below(self) -> float:
+        """Of the replicates that did not fail. One that ties with the estimate counts one half."""
+        values = self.tails.values
+        below, not_above = (
+            values.searchsorted(self.estimate),
+            values.searchsorted(self.estimate, "right"),
+        )
+        return float(below + not_above) / (2 * values.size) if values.size else 0.5
+
+    def pile(self, side: Side) -> float:
+        """The share of replicates that equal the most extreme one on a side."""
+        values = self.tails.values
+        if not values.size or math.isinf(end := values[::-side][0]):
+            return 0.0
+        first = values.searchsorted(end - self.tolerance)
+        return float(values.searchsorted(end + self.tolerance, "right") - first) / self.tails.total
+
+    @property
+    def jackknife(self) -> Jackknife:
+        return self.source.jackknife[self.index]
+
+    @lazy
+    def plain_error(self) -> float:
+        """The standard error for Student's t: by formula, or else the larger of two estimates."""
+        formula = self.source.formula_error
+        if formula is not None:
+            return float(formula[self.index])
+        if self.source.estimator.is_function and self.jackknife.standard_error > 0:
+            return max(self.jackknife.standard_error, self.standard_error)
+        return self.standard_error * math.sqrt(self.n / (self.n - 1))
+
+    @lazy
+    def pivots(self) -> Pivots:
+        of_estimate, of_replicates = self.source.standard_errors()
+        error = self.standard_error if of_estimate is None else float(of_estimate[self.index])
+        errors = self._first(of_replicates[self.index])
+        values = self._first(self.source.replicates[self.index, : of_replicates.shape[1]])
+        scale = SCALES[self.term.scale]
+        with np.errstate(all="ignore"):
+            gaps = values - self.estimate
+            pivots = (scale.forward(values) - scale.forward(self.estimate)) / scale.error(
+                values, errors
+            )
+            # A resample of one repeated value has no standard error. It gets the one that it
+            # would have if a single row were a standard deviation away, so limits stay finite.
+            degenerate = errors <= self.tolerance
+            pivots[degenerate] = gaps[degenerate] * math.sqrt(self.n) / error
+            pivots[np.abs(gaps) <= self.tolerance] = 0.0
+            infinite = np.isinf(values)
+            pivots[infinite] = values[infinite]
+            return Pivots(pivots, float(scale.error(self.estimate, error)), int(degenerate.sum()))
+
+    @lazy
+    def pivot_tails(self) -> Tails:
+        return Tails(self.pivots.values)
+
+    @lazy
+    def pivot_sizes(self) -> Tails:
+        return Tails(np.abs(self.pivots.values))
+
+    @lazy
+    def inner_shares(self) -> dict[Side, Tails]:
+        """For each side, the share of every resample's own resamples beyond the estimate."""
+        ranks = self.source.inner_ranks
+        # A count of k stands for anywhere from k to k + 1 in each + 1 parts.
+        within = (np.arange(ranks.below.shape[1]) * 0.6180339887498949 + 0.5) % 1.0
+        counts: dict[Side, Floats] = {-1: ranks.below, 1: ranks.above}
+        return {
+            side: Tails(self._first(count[self.index] + within) / (ranks.each + 1))
+            for side, count in counts.items()
+        }
+
+    def bound(self, limit: float) -> float:
+        """The limit, brought back inside the range that the term can take."""
+        low, high = self.term.bounds
+        values = self.tails.values
+        if values.size and math.isfinite(limit):
+            # A function is asked about its range only if a limit leaves one that it might have.
+            lowest, highest = values[0], values[-1]
+            if limit < 0 <= lowest or (abs(limit) > 1 and lowest >= -1 and highest <= 1):
+                seeming = self._hidden_bounds
+                if seeming[0] <= lowest and highest <= seeming[1]:
+                    low, high = seeming
+        return min(max(limit, low), high)
+
+    @lazy
+    def _hidden_bounds(self) -> tuple[float, float]:
+        return self.source.estimator.hidden_bounds(self.index)

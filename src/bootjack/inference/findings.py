@@ -1,0 +1,213 @@
+"""What a reader should know about a term's replicates and about its limits."""
+
+import math
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from bootjack.contracts import Finding
+from bootjack.inference.evidence import Evidence
+from bootjack.inference.levels import resamples_for
+from bootjack.inference.methods import METHODS
+from bootjack.inference.tails import SIDES, Side
+
+PILE = 0.025
+"""The share of replicates on the most extreme value that counts as a pile-up."""
+
+_END = {-1: "lower", 1: "upper"}
+
+
+def about_replicates(evidence: Evidence, method: str) -> Iterator[Finding]:
+    """Most of these matter only if the limits are read from the replicates."""
+    if not math.isfinite(evidence.estimate):
+        yield Finding(
+            "undefined",
+            f"The estimate is {evidence.estimate}, so it has no interval.",
+            "Check the data for constant columns, zeros and infinite values.",
+            serious=True,
+        )
+        return
+    exact = method in ("binomial", "order-statistic")
+    yield from _failures(evidence)
+    if exact:
+        return
+    if evidence.is_constant:
+        yield Finding(
+            "constant",
+            "Every resample gives the same value, and constant data say nothing about spread.",
+            "Collect data that vary, or record them with more digits.",
+            serious=True,
+        )
+    elif evidence.share_below in (0.0, 1.0):
+        yield Finding(
+            "estimate-outside",
+            "The estimate lies outside all replicates, so resamples do not mimic the sample.",
+            "The statistic may depend on repeated rows. Use one that does not, or a model.",
+            serious=True,
+        )
+    elif evidence.tails.finite.size > 1 and method not in ("t", "chi-square"):
+        yield from _few_values(evidence)
+        yield from _pile_ups(evidence)
+        yield from _bias(evidence)
+
+
+def _failures(evidence: Evidence) -> Iterator[Finding]:
+    tails = evidence.tails
+    infinite = tails.values.size - tails.finite.size
+    for code, count, fate in (
+        (
+            "failed-replicates",
+            tails.failed,
+            "undefined. Each limit assumes that they lie past it",
+        ),
+        ("infinite-replicates", infinite, "infinite. They keep their place in the order"),
+    ):
+        if count:
+            yield Finding(
+                code,
+                f"{count:,} of {tails.total:,} replicates are {fate}, and the standard error and "
+                "bias leave them out.",
+                "Look for a denominator, a spread or a group that rests on a few rows.",
+                serious=count >= 0.005 * tails.total,
+            )
+
+
+def _few_values(evidence: Evidence) -> Iterator[Finding]:
+    finite = evidence.tails.finite
+    distinct = 1 + int(np.count_nonzero(finite[1:] - finite[:-1] > evidence.tolerance))
+    if distinct < min(20, finite.size // 10):
+        yield Finding(
+            "few-distinct-values",
+            f"The replicates take only {distinct} distinct value{'s' * (distinct > 1)}, so limits "
+            "move in coarse steps.",
+            "Collect more rows, or use a statistic that depends on more of them.",
+            serious=distinct < 10,
+        )
+
+
+def _pile_ups(evidence: Evidence) -> Iterator[Finding]:
+    for side in SIDES:
+        share = evidence.pile(side)
+        if share >= PILE and share * evidence.tails.total >= 10:
+            yield Finding(
+                "pile-up",
+                f"{share:.0%} of the replicates sit on their {_END[side]} end, "
+                f"{evidence.tails.values[::-side][0]:.6g}, which resampling rows cannot pass.",
+                "The truth may lie beyond it. Collect more rows, or assume a model for the tail.",
+                serious=True,
+            )
+
+
+def _bias(evidence: Evidence) -> Iterator[Finding]:
+    size = abs(evidence.bias) / evidence.standard_error if evidence.standard_error else 0.0
+    if size > 0.5 + 2.0 / math.sqrt(evidence.tails.finite.size):
+        yield Finding(
+            "large-bias",
+            f"The bias, {evidence.bias:.3g}, is {size:.1f} standard errors.",
+            "Report it with the estimate, and avoid the percentile interval, which doubles it.",
+            serious=size > 1.0,
+        )
+
+
+def about_influence(
+    evidence: Evidence, locate: Callable[[int, int], tuple[str, int | None]]
+) -> Iterator[Finding]:
+    """`locate` turns a sample's number and a unit of the jackknife into a name and a row."""
+    jackknife, n = evidence.jackknife, evidence.n
+    share = min(jackknife.largest_share, 1.0)
+    # Among few rows one is often far out by chance, so it must also be 8 sd from the others.
+    if n >= 5 and share > 0.8 and (n - 2) * share > 64 * (1.0 - share):
+        name, row = locate(*jackknife.largest_unit)
+        yield Finding(
+            "dominating-row",
+            f"{share:.0%} of the variance of the estimate comes from {name} alone.",
+            "Check that row. If it is right, consider a robust statistic, such as the median or a "
+            "trimmed mean.",
+            serious=True,
+            row=row,
+        )
+
+
+def about_limits(
+    evidence: Evidence, name: str, tail: float, limits: dict[Side, float]
+) -> Iterator[Finding]:
+    if name == "none" or not math.isfinite(evidence.estimate):
+        return
+    method = METHODS[name]
+    for side, limit in limits.items():
+        if math.isinf(
+            method.unbounded_limit(evidence, tail, side) if evidence.tails.failed else limit
+        ):
+            yield _open_limit(evidence, name, side)
+    if (
+        len(limits) == 2
+        and limits[-1] == limits[1]
+        and (name == "order-statistic" or not evidence.is_constant)
+    ):
+        yield Finding(
+            "zero-width",
+            "Both limits are the same value, because so many values are tied there.",
+            "If the data are rounded, the interval is for the rounded values.",
+            serious=name != "order-statistic",
+        )
+    if evidence.is_constant:
+        return
+    if "jackknife" in method.needs and math.isnan(evidence.jackknife.acceleration):
+        yield Finding(
+            "no-acceleration",
+            "The jackknife gives no acceleration, so 0 was used, as in the BC interval.",
+            "That is usual for a median of tied values.",
+        )
+    if "errors" in method.needs:
+        yield from _pivots(evidence)
+    if method.adjusted_tail:
+        smallest = min(method.adjusted_tail(evidence, tail, side) for side in limits)
+        yield from _few_resamples(evidence, name, smallest, tail)
+
+
+def _open_limit(evidence: Evidence, name: str, side: Side) -> Finding:
+    if name in ("order-statistic", "boundary"):
+        cause = "The truth may lie beyond the most extreme row, which no resample can pass"
+        remedy = "Collect more rows, lower the level, or assume a model for the tail."
+    else:
+        cause = "Too many resamples give an infinite or undefined value"
+        remedy = "Collect more rows, or use a statistic that is defined on every resample."
+    return Finding("open-limit", f"The {_END[side]} limit is open. {cause}.", remedy, serious=True)
+
+
+def _pivots(evidence: Evidence) -> Iterator[Finding]:
+    total, degenerate = evidence.pivots.values.size, evidence.pivots.degenerate
+    if degenerate >= 0.01 * total:
+        yield Finding(
+            "zero-standard-errors",
+            f"{degenerate:,} of {total:,} resamples have a standard error of zero, so they were "
+            "given a small one.",
+            "The data have few distinct values; more rows would help.",
+        )
+    failed = int(
+        np.isnan(evidence.pivots.values).sum() - np.isnan(evidence.replicates[:total]).sum()
+    )
+    if failed > 0:
+        yield Finding(
+            "failed-standard-errors",
+            f"{failed:,} of {total:,} resamples have no standard error. Each limit assumes that "
+            "they lie beyond it.",
+            "The expanded-bca interval needs no standard errors.",
+            serious=failed >= 0.005 * total,
+        )
+
+
+def _few_resamples(
+    evidence: Evidence, name: str, smallest: float, tail: float
+) -> Iterator[Finding]:
+    beyond = smallest * (evidence.tails.total + 1)
+    if beyond < 5 and smallest < tail:
+        needed = resamples_for(max(smallest, 1e-12), 10)
+        more = f"Use n_resamples={needed:,} or more." if needed < 1e7 else "Use method='auto'."
+        yield Finding(
+            "few-resamples",
+            f"The {name} interval reaches into a tail of {smallest:.2g}, where "
+            f"{'no replicate lies' if beyond < 1 else 'only a few replicates lie'}.",
+            more,
+            serious=beyond < 1,
+        )

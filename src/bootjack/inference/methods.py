@@ -1,0 +1,106 @@
+"""The table of interval methods.
+
+A method is one function: the limit on one side that misses the truth with probability `tail`.
+Two-sided and one-sided intervals and p-values all come from it.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from bootjack.contracts import Term
+from bootjack.errors import InputError
+from bootjack.inference import classical, percentiles, pivots
+from bootjack.inference.evidence import Evidence
+from bootjack.inference.tails import Side, opposite
+
+Limit: TypeAlias = Callable[[Evidence, float, Side], float]
+Need: TypeAlias = Literal["tails", "jackknife", "errors", "ranks"]
+
+
+@dataclass(frozen=True)
+class Method:
+    unbounded_limit: Limit
+    needs: tuple[Need, ...] = ("tails",)
+    """The evidence that it reads. "tails" takes enough resamples to reach the level."""
+    adjusted_tail: Limit | None = None
+    stays_in_range: bool = True
+    only_for: tuple[str, Callable[[Term], bool]] | None = None
+
+    def resamples_read(self, evidence: Evidence) -> int | None:
+        """How many resamples its tails are read from, if any."""
+        if "errors" in self.needs:
+            return evidence.pivots.values.size
+        if "ranks" in self.needs:
+            return evidence.inner_shares[1].total
+        return evidence.tails.total if "tails" in self.needs else None
+
+    def limit(self, evidence: Evidence, tail: float, side: Side) -> float:
+        if not math.isfinite(evidence.estimate):
+            return side * math.inf
+        limit = self.unbounded_limit(evidence, tail, side)
+        return evidence.bound(limit) if self.stays_in_range else limit
+
+
+def _from_replicates(adjust: Limit, *needs: Need) -> Method:
+    def limit(evidence: Evidence, tail: float, side: Side) -> float:
+        return evidence.tails.cut(adjust(evidence, tail, side), side)
+
+    return Method(limit, ("tails", *needs), adjust)
+
+
+def _boundary(evidence: Evidence, tail: float, side: Side) -> float:
+    """Open on the side where the replicates pile up, since the truth may lie past them all."""
+    if evidence.pile(side) >= evidence.pile(opposite(side)):
+        return side * math.inf
+    return evidence.tails.cut(percentiles.expanded(evidence, tail, side), side)
+
+
+METHODS: dict[str, Method] = {
+    "percentile": _from_replicates(percentiles.percentile),
+    "basic": Method(pivots.basic, stays_in_range=False),
+    "normal": Method(pivots.normal, (), stays_in_range=False),
+    "bc": _from_replicates(percentiles.bc),
+    "bca": _from_replicates(percentiles.bca, "jackknife"),
+    "expanded": _from_replicates(percentiles.expanded),
+    "expanded-bca": _from_replicates(percentiles.expanded_bca, "jackknife"),
+    "studentized": Method(pivots.studentized, ("tails", "errors")),
+    "symmetric": Method(pivots.symmetric, ("tails", "errors")),
+    "guarded": Method(pivots.guarded, ("tails", "errors")),
+    "double": _from_replicates(percentiles.double, "ranks"),
+    "boundary": Method(_boundary),
+    "t": Method(classical.student, ()),
+    "chi-square": Method(
+        classical.chi_square,
+        (),
+        only_for=("the variance and the sd", lambda term: term.normal_theory == "chi-square"),
+    ),
+    "binomial": Method(
+        classical.binomial,
+        (),
+        only_for=("proportions", lambda term: term.successes is not None),
+    ),
+    "order-statistic": Method(
+        classical.order_statistic,
+        (),
+        only_for=("built-in quantiles", lambda term: term.quantile is not None),
+    ),
+    "none": Method(lambda evidence, tail, side: side * math.inf, (), stays_in_range=False),
+}
+
+
+def method_name(typed: object) -> str:
+    name = str(typed).strip().lower().replace("_", "-")
+    if typed is None or (name != "auto" and name not in METHODS):
+        raise InputError(f"There is no method {typed!r}. Use auto, {', '.join(METHODS)}.")
+    return name
+
+
+def require_valid(name: str, term: Term) -> None:
+    only_for = METHODS[name].only_for
+    if only_for and not only_for[1](term):
+        raise InputError(
+            f"The {name} interval is only for {only_for[0]}, not for {term.name!r}. "
+            "Use method='auto'."
+        )

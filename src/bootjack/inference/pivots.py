@@ -1,0 +1,61 @@
+"""Limits that step away from the estimate by its error, as the resamples show that error."""
+
+import math
+
+import numpy as np
+
+from bootjack.inference import classical
+from bootjack.inference.evidence import Evidence
+from bootjack.inference.percentiles import z_beyond
+from bootjack.inference.scales import SCALES
+from bootjack.inference.tails import Side, opposite
+
+
+def basic(evidence: Evidence, tail: float, side: Side) -> float:
+    return evidence.estimate + (evidence.estimate - evidence.tails.cut(tail, opposite(side)))
+
+
+def normal(evidence: Evidence, tail: float, side: Side) -> float:
+    """Centred on the estimate less its bias."""
+    tails = evidence.tails
+    unusable = 1.0 - tails.finite.size / tails.total
+    if tail <= unusable or tails.finite.size < 2:
+        return side * math.inf
+    z = z_beyond((tail - unusable) / (1.0 - unusable))
+    return evidence.estimate - evidence.bias + side * z * evidence.standard_error
+
+
+def studentized(evidence: Evidence, tail: float, side: Side) -> float:
+    return _step(evidence, -evidence.pivot_tails.cut(tail, opposite(side)), side)
+
+
+def symmetric(evidence: Evidence, tail: float, side: Side) -> float:
+    """Studentized, with one critical value for both sides."""
+    if tail == 0.5:
+        return evidence.estimate
+    size = evidence.pivot_sizes.cut(2.0 * min(tail, 1.0 - tail), 1)
+    if tail > 0.5 and math.isinf(size):
+        return evidence.estimate
+    return _step(evidence, side * math.copysign(size, 0.5 - tail), side)
+
+
+def guarded(evidence: Evidence, tail: float, side: Side) -> float:
+    """Studentized, but no closer to the estimate than the limit for normal data.
+
+    A small sample that happens to lack its population's tail makes the resamples too confident.
+    That only ever hides spread, so a lower limit for spread needs no guard.
+    """
+    limit = studentized(evidence, tail, side)
+    if evidence.term.normal_theory != "chi-square":
+        return side * max(side * limit, side * classical.student(evidence, tail, side))
+    return limit if side < 0 else max(limit, classical.chi_square(evidence, tail, side))
+
+
+def _step(evidence: Evidence, pivot: float, side: Side) -> float:
+    error = evidence.pivots.standard_error
+    if evidence.is_constant or error == 0.0:
+        return evidence.estimate
+    if not math.isfinite(error):
+        return side * math.inf
+    with np.errstate(all="ignore"):
+        return float(SCALES[evidence.term.scale].step(evidence.estimate, pivot * error))

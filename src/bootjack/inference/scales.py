@@ -1,0 +1,31 @@
+"""Scales on which a term's standard error depends little on its value."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Scale:
+    forward: Callable[[Any], Any]
+    error: Callable[[Any, Any], Any]
+    """From a value and its standard error, the standard error on this scale."""
+    step: Callable[[float, float], Any]
+    """The value that lies a given distance from another on this scale."""
+
+
+SCALES = {
+    "plain": Scale(lambda x: x, lambda x, error: error, lambda x, distance: x + distance),
+    "log": Scale(
+        lambda x: np.sign(x) * np.log(np.abs(x)),
+        lambda x, error: error / np.abs(x),
+        lambda x, distance: x * np.exp(np.sign(x) * distance),
+    ),
+    "fisher": Scale(
+        np.arctanh,
+        lambda r, error: error / (1.0 - np.square(r)),
+        lambda r, distance: np.tanh(np.arctanh(r) + distance) if distance else r,
+    ),
+}

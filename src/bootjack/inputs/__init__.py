@@ -1,0 +1,1 @@
+"""From what users have (sequences, arrays, frames, files) to checked samples."""

@@ -1,0 +1,62 @@
+"""All policy for compiled code: flags, caching, and importing Numba only on first use."""
+
+import functools
+import hashlib
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, ParamSpec, TypeVar
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+# Reassociation lets sums vectorise. The other fast-math flags would remove NaN and inf checks.
+_FLAGS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"reassoc", "contract"}}
+
+_unregistered: list[Callable[..., Any]] = []
+_registering = threading.Lock()
+
+
+def helper(function: Callable[P, R]) -> Callable[P, R]:
+    """Make a function callable from kernels, which inline it."""
+    _unregistered.append(function)
+    return function
+
+
+def kernel(function: Callable[P, R]) -> Callable[P, R]:
+    """Compile a function on its first call. It runs without the GIL."""
+    compiled: Callable[P, R] | None = None
+
+    @functools.wraps(function)
+    def call(*args: P.args, **kwargs: P.kwargs) -> R:
+        nonlocal compiled
+        if compiled is None:
+            with _registering:
+                compiled = compiled or _compile(function)
+        return compiled(*args, **kwargs)
+
+    return call
+
+
+def _compile(function: Callable[P, R]) -> Callable[P, R]:
+    from numba import njit
+    from numba.extending import register_jitable
+
+    while _unregistered:
+        register_jitable(forceinline=True, _nrt=False, **_FLAGS)(_unregistered.pop())
+    # Numba names its cache file after the function and checks only the function's own source
+    # file, so a changed helper elsewhere would leave stale machine code.
+    function.__qualname__ += f"_{_source_digest()}"
+    try:
+        compiled: Callable[P, R] = njit(nogil=True, cache=True, **_FLAGS)(function)
+    except RuntimeError:  # no writable folder for the cache
+        compiled = njit(nogil=True, **_FLAGS)(function)
+    return compiled
+
+
+@functools.cache
+def _source_digest() -> str:
+    sources = (path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
+    # This file matches its own pattern, so changed flags count too.
+    compiled = b"".join(source for source in sources if b"from bootjack.jit import" in source)
+    return hashlib.blake2b(compiled, digest_size=6).hexdigest()

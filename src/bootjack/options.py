@@ -1,0 +1,60 @@
+"""The options that every kind of bootstrap shares, checked once."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+from bootjack.errors import InputError
+from bootjack.inference.levels import Confidence
+
+MAX_REPLICATES = 100_000_000
+"""Resamples times terms: 800 MB."""
+MAX_INNER = 100_000
+MAX_WORKERS = 1024
+
+
+@dataclass(frozen=True)
+class Options:
+    method: str
+    confidence: Confidence
+    seed: int
+    n_resamples: int | None = None
+    n_inner: int | None = None
+    precision: float | None = None
+    simultaneous: bool = False
+    standard_error: Callable[..., Any] | str | None = None
+    workers: int | None = None
+    progress: bool | None = None
+
+    def __post_init__(self) -> None:
+        for name, least, most in (
+            ("n_resamples", 2, MAX_REPLICATES),
+            ("n_inner", 2, MAX_INNER),
+            ("workers", 1, MAX_WORKERS),
+        ):
+            value = getattr(self, name)
+            if value is not None:
+                object.__setattr__(self, name, whole_number(name, value, least, most))
+        if self.precision is not None:
+            if self.n_resamples is not None:
+                raise InputError("Give either n_resamples or precision, not both.")
+            if not isinstance(self.precision, Real) or not 0.001 <= self.precision <= 1:
+                raise InputError(
+                    f"The precision is {self.precision!r}. It is the Monte Carlo error of a limit "
+                    "in standard errors, from 0.001 to 1; try 0.01."
+                )
+        if not (self.standard_error in (None, "bootstrap") or callable(self.standard_error)):
+            raise InputError(
+                f"standard_error is {self.standard_error!r}. Pass a function that takes the same "
+                "arguments as the statistic, or 'bootstrap'."
+            )
+
+
+def whole_number(name: str, value: Any, least: int, most: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, Real) or value % 1 or value < least:
+        raise InputError(f"{name} is {value!r}. Use a whole number of at least {least}.")
+    number: int = int(value)  # type: ignore[call-overload]
+    if number > most:
+        raise InputError(f"{name} is {number:,}, and the limit is {most:,}. Ask for fewer.")
+    return number

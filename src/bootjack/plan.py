@@ -1,0 +1,148 @@
+"""From samples, statistics and options to a run: every default amount of work is set here."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+from bootjack import auto
+from bootjack.analysis import Analysis
+from bootjack.contracts import Estimator, Scheme, Statistic
+from bootjack.engine.run import Run
+from bootjack.engine.track import InnerSizes, Track
+from bootjack.errors import InputError, StatisticError
+from bootjack.inference.levels import require_resamples, resamples_for
+from bootjack.inference.methods import METHODS, require_valid
+from bootjack.options import MAX_REPLICATES, Options
+from bootjack.sample import Sample
+from bootjack.schemes import Ordinary
+from bootjack.statistics.functions import UserFunction
+
+_IN_EACH_TAIL = 25
+_MOST_FOR_PRECISION = 10_000_000
+
+
+def analyse(
+    samples: Sequence[Sample],
+    statistics: Sequence[Statistic],
+    scheme: Scheme | None,
+    options: Options,
+) -> Analysis:
+    populations = [resolve_scheme(scheme).bind(sample) for sample in samples]
+    estimators = [estimator for statistic in statistics for estimator in statistic.bind(samples)]
+    _require_an_estimate(estimators)
+    run = Run(populations, estimators, options.seed, 0, 0, options.workers, options.progress)
+    tracks = [_track(run, estimator, samples, options) for estimator in estimators]
+    n = min(sample.n for sample in samples)
+    methods = [_methods(track, n, options.method) for track in tracks]
+    terms = sum(len(estimator.terms) for estimator in estimators)
+    n_resamples, n_outer = _resamples(run, terms, options)
+    if options.method == "auto" or "tails" in METHODS[options.method].needs:
+        require_resamples(n_resamples, options.confidence.tail, options.confidence.level)
+    while True:
+        _require_room(n_resamples, terms)
+        analysis = _execute(
+            replace(run, n_resamples=n_resamples, n_outer=n_outer), tracks, methods, options
+        )
+        most = min(_MOST_FOR_PRECISION, MAX_REPLICATES // terms) - 1
+        shortfall = analysis.imprecision / options.precision if options.precision else 0.0
+        if shortfall <= 1.0 or n_resamples >= most:
+            return analysis
+        needed = 1.3 * min(shortfall, 10) ** 2 * n_resamples
+        n_resamples = n_outer = min(1000 * math.ceil(needed / 1000) - 1, most)
+
+
+def resolve_scheme(scheme: Scheme | None) -> Scheme:
+    if scheme is None:
+        return Ordinary()
+    if isinstance(scheme, type) and issubclass(scheme, Scheme):
+        raise InputError(f"The scheme is a class. Call it: bootjack.schemes.{scheme.__name__}().")
+    if not isinstance(scheme, Scheme):
+        raise InputError(f"The scheme is {scheme!r}. Pass a value from bootjack.schemes, or None.")
+    return scheme
+
+
+def _require_an_estimate(estimators: Sequence[Estimator]) -> None:
+    if not any(math.isfinite(value) for e in estimators for value in e.estimate.tolist()):
+        name, value = estimators[0].terms[0].name, estimators[0].estimate[0]
+        raise InputError(
+            f"The value of {name!r} on the data is {value}, so there is nothing to bootstrap. Look "
+            "for a constant column, a zero denominator, infinite values or an overflow."
+        )
+
+
+def _track(run: Run, estimator: Estimator, samples: Sequence[Sample], options: Options) -> Track:
+    sizes = InnerSizes(50, 199) if estimator.is_batched else InnerSizes(25, 99)
+    if options.n_inner:
+        sizes = InnerSizes(options.n_inner, options.n_inner)
+    use_formula = estimator.has_formula and options.standard_error is None
+    if not callable(options.standard_error):
+        return Track(run, estimator, sizes, use_formula)
+    (errors,) = UserFunction(options.standard_error).bind(samples)
+    if len(run.estimators) > 1 or len(errors.terms) != len(estimator.terms):
+        raise InputError(
+            "A standard_error function needs a single statistic, and must return one number for "
+            f"each of its terms: it returned {len(errors.terms)}."
+        )
+    if (errors.estimate < 0).any():
+        raise InputError(
+            "The standard_error function returned a negative number. Check its formula."
+        )
+    return Track(run, estimator, sizes, use_formula, errors)
+
+
+def _methods(track: Track, n: int, method: str) -> list[str]:
+    if method == "auto":
+        return auto.prefer(track, n)
+    for term in track.estimator.terms:
+        require_valid(method, term)
+    return [method] * len(track.estimator.terms)
+
+
+def _needs(methods: Sequence[str], need: str) -> bool:
+    return any(need in METHODS[method].needs for method in methods)
+
+
+def _resamples(run: Run, terms: int, options: Options) -> tuple[int, int]:
+    """How many resamples to draw, and from how many of them any second level starts."""
+    if options.n_resamples:
+        return options.n_resamples, options.n_resamples
+    tail = options.confidence.tail
+    shared = tail / terms if options.simultaneous else tail
+    least = max(resamples_for(tail, _IN_EACH_TAIL), resamples_for(shared, 10))
+    rows = sum(population.sample.n for population in run.populations)
+    usual = 9999 if rows <= 100_000 else 1999 if rows <= 1_000_000 else 999
+    outer = min(usual, 1999 if all(e.is_batched for e in run.estimators) else 999)
+    return max(outer if options.precision else usual, least), max(outer, least)
+
+
+def _require_room(n_resamples: int, terms: int) -> None:
+    if n_resamples * terms > MAX_REPLICATES:
+        raise InputError(
+            f"{n_resamples:,} resamples of {terms:,} term{'s' * (terms > 1)} pass the limit of "
+            f"{MAX_REPLICATES:,} replicates. Use fewer resamples or terms, or a lower level."
+        )
+
+
+def _execute(
+    run: Run, tracks: Sequence[Track], methods: Sequence[list[str]], options: Options
+) -> Analysis:
+    with_errors = [
+        t.use_formula and _needs(m, "errors") for t, m in zip(tracks, methods, strict=True)
+    ]
+    try:
+        blocks = run.replicates(with_errors)
+    except StatisticError as error:
+        advice = (
+            f"\nThat resample is this error's `resample` attribute. To rebuild it, take that item "
+            f"of bootjack.resamples(data, rng={run.seed}), with the same columns and options. "
+            "To count such resamples as failed, return NaN."
+        )
+        raise StatisticError(f"{error}{advice}", error.resample) from error.__cause__
+    finished = []
+    for track, block in zip(tracks, blocks, strict=True):
+        finished.append(
+            replace(track, run=run, replicate_errors=block[1] if len(block) > 1 else None)
+        )
+        finished[-1].replicates = block[0]
+    preferred = [name for names in methods for name in names] if options.method == "auto" else None
+    return Analysis(run, finished, options, preferred)

@@ -1,0 +1,109 @@
+"""SplitMix64 (Steele, Lea and Flood 2014), read at any position, and uniform draws from it."""
+
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bootjack.arrays import Floats, Indices
+from bootjack.jit import helper, kernel
+
+Word: TypeAlias = np.uint64
+Words: TypeAlias = NDArray[np.uint64]
+
+MAX_ROWS = 2**32 - 1
+NARROW = 4096
+"""Up to this bound a word yields four 16-bit indices; above it, two 32-bit ones."""
+
+_GAMMA = np.uint64(0x9E3779B97F4A7C15)
+_LOW_HALF = np.uint64(0xFFFFFFFF)
+_REJECTED = np.uint64(0xFFFFFFFFFFFFFFFF)  # its indices lie past every bound
+
+
+@helper
+def word(key: Word, position: int) -> Word:
+    z = key + np.uint64(position + 1) * _GAMMA
+    z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return z ^ (z >> np.uint64(31))
+
+
+@helper
+def uniform(key: Word, position: int) -> float:
+    """A draw strictly between 0 and 1."""
+    return float((np.int64(word(key, position) >> np.uint64(12)) + 0.5) * 2.0**-52)
+
+
+@helper
+def _bounded(bits: Word, bound: Word, narrow: bool) -> tuple[Word, Word]:
+    """One or two indices from 32 bits by multiplication (Lemire 2019), and the bits left."""
+    product = bits * bound
+    indices = product >> np.uint64(32)
+    if narrow:
+        product = (product & _LOW_HALF) * bound
+        indices |= (product >> np.uint64(32)) << np.uint64(16)
+    return indices, product & _LOW_HALF
+
+
+@helper
+def _pack(bits: Word, bound: Word, surplus: Word, narrow: bool) -> Word:
+    low, low_left = _bounded(bits & _LOW_HALF, bound, narrow)
+    high, high_left = _bounded(bits >> np.uint64(32), bound, narrow)
+    # Rejecting the surplus makes every index exactly as likely as any other.
+    rejected = (low_left < surplus) | (high_left < surplus)
+    return _REJECTED if rejected else low | (high << np.uint64(32))
+
+
+@helper
+def fill_indices(key: Word, position: int, n: int, narrow: bool, out: Words, count: int) -> None:
+    """Fill `count` words with indices below `n`. Pass a constant as `narrow`, to vectorise."""
+    bound = np.uint64(n) & _LOW_HALF
+    surplus = np.uint64(2**32) % (bound * bound if narrow else bound)
+    rejections = 0
+    for i in range(count):
+        packed = _pack(word(key, position + i), bound, surplus, narrow)
+        out[i] = packed
+        rejections += int(packed == _REJECTED)
+    i = 0
+    while rejections:
+        attempt = 0
+        while out[i] == _REJECTED:
+            out[i] = _pack(word(word(key, position + i), attempt), bound, surplus, narrow)
+            attempt += 1
+        rejections -= int(attempt > 0)
+        i += 1
+
+
+@kernel
+def _index_words(key: Word, position: int, n: int, out: Words) -> None:
+    # Short runs keep the search for a rejected word short.
+    for start in range(0, out.size, 256):
+        count = min(256, out.size - start)
+        if n <= NARROW:
+            fill_indices(key, position + start, n, True, out[start:], count)
+        else:
+            fill_indices(key, position + start, n, False, out[start:], count)
+
+
+def indices(key: Word, start: int, stop: int, size: int, n: int) -> Indices:
+    """Lines `start` to `stop` of an endless table with `size` indices below `n` on each line."""
+    per_word = 4 if n <= NARROW else 2
+    first, skip = divmod(start * size, per_word)
+    count = (stop - start) * size
+    packed = np.empty(-(-(skip + count) // per_word), np.uint64)
+    _index_words(key, first, n, packed)
+    drawn: Indices = packed.view(np.uint16) if n <= NARROW else packed.view(np.uint32)
+    return drawn[skip : skip + count].reshape(stop - start, size)
+
+
+@kernel
+def _fill_uniforms(key: Word, position: int, out: Floats) -> None:
+    for i in range(out.size):
+        out[i] = uniform(key, position + i)
+
+
+def uniforms(key: Word, start: int, stop: int, size: int) -> Floats:
+    """Lines `start` to `stop` of an endless table with `size` uniform draws on each line."""
+    out = np.empty((stop - start, size))
+    _fill_uniforms(key, start * size, out.reshape(-1))
+    return out

@@ -1,0 +1,225 @@
+"""The answer that the user holds."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bootjack.arrays import Floats
+from bootjack.engine.influence import influence, jackknife_after_bootstrap
+from bootjack.errors import InputError, warn
+from bootjack.inference.covariance import covariance
+from bootjack.inference.levels import Confidence
+from bootjack.inference.methods import method_name
+from bootjack.inference.monte_carlo import monte_carlo_error
+from bootjack.interval import Interval, Limits, PerTerm, per_term, read_only
+from bootjack.resampling import as_passed
+from bootjack.views import html, tables, text
+from bootjack.views.report import Report, Row
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.axes import Axes
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result(Limits):
+    """A finished bootstrap: immutable, picklable, and able to give any other interval or test.
+
+    `estimate`, `standard_error`, `bias`, `low` and `high` are floats for one term, and arrays in
+    the order of `terms` for several. An open limit is infinite, and `findings` says why.
+    """
+
+    @property
+    def terms(self) -> tuple[str, ...]:
+        return self._analysis.names
+
+    @property
+    def estimate(self) -> PerTerm:
+        return per_term([evidence.estimate for evidence in self._analysis.evidence])
+
+    @property
+    def standard_error(self) -> PerTerm:
+        """The standard deviation of the finite replicates."""
+        return per_term([evidence.standard_error for evidence in self._analysis.evidence])
+
+    @property
+    def bias(self) -> PerTerm:
+        """The mean of the finite replicates, less the estimate."""
+        return per_term([evidence.bias for evidence in self._analysis.evidence])
+
+    @property
+    def replicates(self) -> Floats:
+        """The statistic on each resample: shape (n_resamples,), or (n_resamples, terms)."""
+        return read_only(self._lines[0] if len(self.terms) == 1 else self._lines.T)
+
+    @property
+    def _lines(self) -> Floats:
+        blocks = [track.replicates for track in self._analysis.tracks]
+        return blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
+
+    @property
+    def covariance(self) -> Floats:
+        """Between the terms, each pair over the resamples on which both are finite."""
+        return covariance(self._lines)
+
+    @property
+    def n(self) -> int:
+        """The number of rows used, in all samples together."""
+        return sum(sample.n for sample in self._analysis.samples)
+
+    @property
+    def n_dropped(self) -> int:
+        """The number of rows left out under ``nan_policy="omit"``."""
+        return sum(sample.dropped for sample in self._analysis.samples)
+
+    @property
+    def n_resamples(self) -> int:
+        return self._analysis.run.n_resamples
+
+    @property
+    def seed(self) -> int:
+        """Pass it as ``rng`` to get this result again."""
+        return self._analysis.run.seed
+
+    def interval(
+        self,
+        method: str | None = None,
+        level: float | None = None,
+        alternative: str | None = None,
+        *,
+        simultaneous: bool | None = None,
+    ) -> Interval:
+        """Another interval from the same resamples. What is left out stays as in this result.
+
+        With `simultaneous`, the intervals of all terms hold together at the level.
+
+        Examples
+        --------
+        >>> import bootjack as bj
+        >>> result = bj.bootstrap([2.1, 3.4, 1.9, 5.6, 4.4, 3.8, 2.7, 9.5, 3.1, 4.9], rng=1)
+        >>> low, high = result.interval("percentile", level=0.9)
+        >>> print(f"{low:.1f} {high:.1f}")
+        3.1 5.3
+        """
+        interval = Interval.of(
+            self._analysis, *self._asked(method, level, alternative, simultaneous)
+        )
+        warn([str(f) for f in interval.findings if f.serious and f not in self.findings])
+        return interval
+
+    def p_value(
+        self,
+        null: float | Sequence[float] = 0.0,
+        *,
+        method: str | None = None,
+        alternative: str | None = None,
+        simultaneous: bool | None = None,
+    ) -> PerTerm:
+        """The smallest 1 - level at which the interval excludes `null`.
+
+        Resampled limits cannot give less than 2 / (n_resamples + 1), or half that for one side.
+        With `simultaneous`, the p-values are adjusted for testing all terms.
+        """
+        question = self._analysis.question(*self._asked(method, None, alternative, simultaneous))
+        return per_term(question.p_values(self._nulls(null), self._analysis.evidence))
+
+    def p_value_error(
+        self,
+        null: float | Sequence[float] = 0.0,
+        *,
+        method: str | None = None,
+        alternative: str | None = None,
+        simultaneous: bool | None = None,
+    ) -> PerTerm:
+        """The standard deviation of `p_value` from one seed to another."""
+        question = self._analysis.question(*self._asked(method, None, alternative, simultaneous))
+        answer = partial(question.p_values, self._nulls(null))
+        return per_term(monte_carlo_error(self._analysis.evidence, answer))
+
+    def influence(self) -> Floats:
+        """Each row's jackknife influence: for the mean, its distance from the mean.
+
+        The shape is (n,) or (n, terms). Independent samples follow each other.
+        """
+        values = influence(self._analysis.tracks)
+        return values[0] if len(values) == 1 else values.T
+
+    def jackknife_after_bootstrap(self) -> "pd.DataFrame":
+        """For each row and term, what the resamples that lack the row say.
+
+        The columns are the row's influence, the number of such resamples, and their mean,
+        standard error and percentile limits.
+        """
+        import pandas as pd
+
+        tail = self._question.confidence.tail
+        return pd.DataFrame(jackknife_after_bootstrap(self._analysis.tracks, self.terms, tail))
+
+    def resample(self, k: int) -> Any:
+        """The data that gave ``replicates[k]``, in the form in which the data were passed."""
+        k = range(self.n_resamples)[k]
+        return as_passed(self._analysis.run.draw(k, k + 1))[0]
+
+    def table(self) -> "pd.DataFrame":
+        """A row for each term, with its limits' Monte Carlo errors."""
+        return tables.frame(self.report())
+
+    def plot(self, ax: "Axes | None" = None, *, term: str | int = 0) -> "Axes":
+        """The bootstrap distribution of one term, with the estimate and the interval."""
+        from bootjack.views.plots import distribution
+
+        if term not in self.terms and term not in range(len(self.terms)):
+            raise InputError(f"There is no term {term!r}. The terms are {list(self.terms)}.")
+        k = self.terms.index(term) if isinstance(term, str) else term
+        return distribution(self.report(), k, self._lines[k], ax)
+
+    def report(self) -> Report:
+        """The result as plain records, which is all that tables and plots read."""
+        analysis, limits, errors = self._analysis, self._limits.T.tolist(), self._errors.T.tolist()
+        rows = [
+            Row(name, e.estimate, e.standard_error, e.bias, low, high, method, self.n, *error)
+            for name, e, method, (low, high), error in zip(
+                self.terms, analysis.evidence, self.methods, limits, errors, strict=True
+            )
+        ]
+        return Report(
+            tuple(rows),
+            self.level,
+            self.alternative,
+            self._question.simultaneous,
+            analysis.run.populations[0].description,
+            self.n_resamples,
+            self.n_dropped,
+            self.seed,
+            self.findings,
+        )
+
+    def __repr__(self) -> str:
+        return text.render(self.report())
+
+    def _repr_html_(self) -> str:
+        return html.render(self.report())
+
+    def _asked(
+        self, method: str | None, level: float | None, alternative: str | None, joint: bool | None
+    ) -> tuple[str, Confidence, bool]:
+        return (
+            self._analysis.options.method if method is None else method_name(method),
+            Confidence(
+                self.level if level is None else level,
+                self.alternative if alternative is None else alternative,
+            ),
+            self._question.simultaneous if joint is None else joint,
+        )
+
+    def _nulls(self, null: float | Sequence[float]) -> Floats:
+        try:
+            nulls = np.broadcast_to(np.asarray(null, np.float64), len(self.terms))
+        except (TypeError, ValueError):
+            nulls = np.array([np.nan])
+        if not np.isfinite(nulls).all():
+            raise InputError(f"The null is {null!r}. Give one finite number, or one for each term.")
+        return nulls

@@ -1,0 +1,129 @@
+"""The data as the rest of the package sees it: checked, complete and privately owned."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from bootjack.arrays import Flags, Floats, Indices
+from bootjack.errors import InputError
+from bootjack.lazy import lazy
+
+
+class Argument(ABC):
+    """One thing that the user passed, such as an array or a frame, with observations in rows."""
+
+    native: Any
+    names: tuple[str, ...]
+    """One for each column."""
+    is_vector: bool = False
+    labels: Any = None
+    """A pandas index, if the rows have one."""
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def take(self, rows: Indices) -> Any:
+        """A fresh object of the user's type, with these rows in this order."""
+
+    @abstractmethod
+    def keep(self, rows: Indices) -> "Argument": ...
+
+    @abstractmethod
+    def rebuild(self, columns: Sequence[Floats]) -> Any:
+        """A fresh object of the user's type that holds other values."""
+
+    @abstractmethod
+    def column(self, index: int) -> "np.ndarray[Any, Any]": ...
+
+    @abstractmethod
+    def missing(self, index: int) -> Flags: ...
+
+    def as_array(self) -> "np.ndarray[Any, Any] | None":
+        """The array to stack into batches, unless this is a frame."""
+        return self.column(0) if self.is_vector else None
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Rows that are resampled together."""
+
+    arguments: tuple[Argument, ...]
+    row_name: Callable[[int], str]
+    """What to call a row of the input in a message."""
+    kept: Indices | None = None
+    """The input's row for each row here, if some were omitted."""
+    dropped: int = 0
+    _sorted: dict[int, Floats] = field(default_factory=dict, repr=False)
+    _orders: dict[int, Indices] = field(default_factory=dict, repr=False)
+
+    @lazy
+    def n(self) -> int:
+        return len(self.arguments[0])
+
+    @lazy
+    def names(self) -> tuple[str, ...]:
+        return tuple(name for argument in self.arguments for name in argument.names)
+
+    @lazy
+    def numbers(self) -> tuple[Floats | None, ...]:
+        """Each column as float64, or None where it does not hold numbers."""
+        return tuple(
+            as_floats(argument.column(index))
+            for argument in self.arguments
+            for index in range(len(argument.names))
+        )
+
+    def column(self, index: int) -> Floats:
+        values = self.numbers[index]
+        if values is None:
+            raise InputError(
+                f"Column {self.names[index]!r} does not hold real numbers. "
+                "Convert it, or choose the columns to use with `columns`."
+            )
+        return values
+
+    def sorted(self, index: int) -> Floats:
+        if index not in self._sorted:
+            self._sorted[index] = np.sort(self.column(index))
+        return self._sorted[index]
+
+    def order(self, index: int) -> Indices:
+        """The rows by rising value in one column."""
+        if index not in self._orders:
+            self._orders[index] = np.argsort(self.column(index), kind="stable").astype(np.uint32)
+        return self._orders[index]
+
+    def input_row(self, row: int) -> int:
+        return row if self.kept is None else int(self.kept[row])
+
+    def describe_row(self, row: int) -> str:
+        return self.row_name(self.input_row(row))
+
+    def take(self, rows: Indices) -> list[Any]:
+        return [argument.take(rows) for argument in self.arguments]
+
+    def rebuild(self, columns: Sequence[Floats]) -> list[Any]:
+        remaining = iter(columns)
+        return [a.rebuild([next(remaining) for _ in a.names]) for a in self.arguments]
+
+
+def as_floats(values: "np.ndarray[Any, Any]") -> Floats | None:
+    """Numbers in the one layout that kernels are compiled for. Text is never parsed."""
+    if values.dtype == object:
+        if not all(is_number(value) for value in values.flat):
+            return None
+    elif values.dtype.kind not in "biuf":
+        return None
+    try:
+        return np.require(values, np.float64, ["C", "W", "E"])
+    except OverflowError:
+        raise InputError("The data hold an integer beyond 1.8e308. Rescale them.") from None
+
+
+def is_number(value: object) -> bool:
+    unreal = str | bytes | complex | np.complexfloating | np.timedelta64 | np.datetime64
+    return hasattr(value, "__float__") and not isinstance(value, unreal) and np.ndim(value) == 0  # type: ignore[arg-type]

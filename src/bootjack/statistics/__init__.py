@@ -1,0 +1,1 @@
+"""The families of statistics, and the built-in members of each."""

@@ -1,0 +1,23 @@
+"""What all built-in statistics do when they meet the data."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from bootjack.contracts import Term
+from bootjack.errors import InputError
+from bootjack.sample import Sample
+
+
+def only_sample(samples: Sequence[Sample], statistic: str) -> Sample:
+    if len(samples) > 1:
+        raise InputError(
+            f"The built-in {statistic} reads rows that belong together, but paired=False makes the "
+            "samples independent. Pass a function of the samples, or leave out `paired`."
+        )
+    return samples[0]
+
+
+def term_for_column(term: Term, sample: Sample, column: int) -> Term:
+    if len(sample.names) == 1:
+        return term
+    return replace(term, name=f"{term.name} of {sample.names[column]}")

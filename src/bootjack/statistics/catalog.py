@@ -1,0 +1,109 @@
+"""The table of built-in statistics, and how whatever the user passes becomes a list of them."""
+
+import ast
+import difflib
+import inspect
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from bootjack.contracts import Statistic
+from bootjack.errors import InputError
+from bootjack.statistics import moments, quantiles
+from bootjack.statistics.functions import UserFunction
+
+OneStatistic: TypeAlias = str | Statistic | Callable[..., Any]
+StatisticLike: TypeAlias = OneStatistic | Sequence[OneStatistic]
+
+BUILT_INS: dict[str, Callable[..., Statistic]] = {
+    "mean": moments.mean,
+    "sum": moments.total,
+    "proportion": moments.proportion,
+    "variance": moments.variance,
+    "sd": moments.sd,
+    "cv": moments.cv,
+    "skewness": moments.skewness,
+    "kurtosis": moments.kurtosis,
+    "covariance": moments.covariance,
+    "correlation": moments.correlation,
+    "ratio": moments.ratio,
+    "median": quantiles.median,
+    "quantile": quantiles.quantile,
+    "iqr": quantiles.iqr,
+    "min": quantiles.minimum,
+    "max": quantiles.maximum,
+    "trimmed_mean": quantiles.trimmed_mean,
+    "winsorized_mean": quantiles.winsorized_mean,
+}
+
+_ALIASES = {
+    "std": "sd",
+    "var": "variance",
+    "cov": "covariance",
+    "corr": "correlation",
+    "pearson": "correlation",
+    "coefficient_of_variation": "cv",
+}
+
+_EQUIVALENTS: list[tuple[object, Callable[..., Statistic]]] = [
+    (np.mean, moments.mean),
+    (np.sum, moments.total),
+    (np.var, partial(moments.variance, 0)),
+    (np.std, partial(moments.sd, 0)),
+    (np.median, quantiles.median),
+    (np.min, quantiles.minimum),
+    (np.max, quantiles.maximum),
+]
+
+
+def resolve(statistic: StatisticLike) -> list[Statistic]:
+    several = statistic if isinstance(statistic, list | tuple) else [statistic]
+    if not several:
+        raise InputError("The list of statistics is empty. Name at least one, such as 'mean'.")
+    return [_resolve_one(one) for one in several]
+
+
+def _resolve_one(statistic: Any) -> Statistic:
+    if isinstance(statistic, Statistic):
+        return statistic
+    if isinstance(statistic, str):
+        return _parse(statistic)
+    for name, make in BUILT_INS.items():
+        if statistic is make:
+            return _parse(name)
+    for function, make in _EQUIVALENTS:
+        if statistic is function:
+            return make()
+    if callable(statistic):
+        return UserFunction(statistic)
+    raise InputError(
+        f"The statistic is a {type(statistic).__name__}. Pass a name such as 'mean', a value from "
+        "bootjack.stats, or a function. Two columns of data go in one tuple, (x, y)."
+    )
+
+
+def _parse(text: str) -> Statistic:
+    """A name, with any options in brackets: "median", "quantile(0.1, 0.9)"."""
+    typed, bracket, options = text.partition("(")
+    name = "_".join(typed.lower().replace("-", " ").split())
+    name = _ALIASES.get(name, name)
+    if name not in BUILT_INS:
+        nearest = difflib.get_close_matches(name, BUILT_INS, n=1)
+        hint = f"Did you mean {nearest[0]!r}? " if nearest else ""
+        raise InputError(f"There is no statistic {text!r}. {hint}Use {', '.join(BUILT_INS)}.")
+    make = BUILT_INS[name]
+    if not bracket and name != "quantile":
+        return make()
+    try:
+        call: Any = ast.parse(f"f({options if bracket else ')'}".strip(), mode="eval").body
+        keywords = {keyword.arg: ast.literal_eval(keyword.value) for keyword in call.keywords}
+        bound = inspect.signature(make).bind(*map(ast.literal_eval, call.args), **keywords)
+    except (SyntaxError, ValueError, TypeError, AttributeError):
+        takes = ", ".join(inspect.signature(make).parameters) or "no options"
+        raise InputError(
+            f"The options in {text!r} cannot be used: {name} takes {takes}. "
+            "Write them in brackets, as in 'quantile(0.9)' or 'trimmed_mean(0.1)'."
+        ) from None
+    return make(*bound.args, **bound.kwargs)

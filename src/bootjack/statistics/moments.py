@@ -1,0 +1,163 @@
+"""The built-in statistics that are formulas over sums."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from bootjack.contracts import Statistic, Term
+from bootjack.errors import InputError
+from bootjack.sample import Sample
+from bootjack.statistics.sums import Moments, SumStatistic
+
+_POSITIVE = (0.0, np.inf)
+
+
+def mean() -> Statistic:
+    """The arithmetic mean. If every value is 0 or 1, it is treated as a proportion."""
+    return SumStatistic(Term("mean", normal_theory="t"), _mean, refine=_notice_proportion)
+
+
+def _mean(m: Moments) -> Any:
+    return m.mean(0)
+
+
+def _notice_proportion(term: Term, sample: Sample, column: int) -> Term:
+    values = sample.column(column)
+    if values[0] not in (0.0, 1.0):
+        return term
+    successes = int(np.count_nonzero(values))
+    if np.count_nonzero(values == 1.0) != successes:
+        return term
+    return replace(term, bounds=(0.0, 1.0), successes=successes)
+
+
+def proportion() -> Statistic:
+    """The share of values that are 1 or True. Any value but 0 and 1 is an error."""
+    return SumStatistic(Term("proportion", normal_theory="t"), _mean, refine=_require_proportion)
+
+
+def _require_proportion(term: Term, sample: Sample, column: int) -> Term:
+    term = _notice_proportion(term, sample, column)
+    if term.successes is None:
+        values = sample.column(column)
+        row = int(np.argmax((values != 0.0) & (values != 1.0)))
+        raise InputError(
+            f"A proportion needs values that are 0 or 1, but column {sample.names[column]!r} has "
+            f"{values[row]:g} at {sample.describe_row(row)}. Recode it, or use the mean."
+        )
+    return term
+
+
+def total() -> Statistic:
+    """The sum of the values. Its name is ``"sum"``."""
+    return SumStatistic(Term("sum", normal_theory="t"), _total)
+
+
+def _total(m: Moments) -> Any:
+    return m.total(0)
+
+
+def variance(ddof: int = 1) -> Statistic:
+    """The variance, with divisor n - `ddof`."""
+    term = Term(_with_ddof("variance", ddof), _POSITIVE, "log", "chi-square", power=2, ddof=ddof)
+    return SumStatistic(term, partial(_variance, ddof=ddof))
+
+
+def _variance(m: Moments, ddof: int) -> Any:
+    return m.spread(0) * m.n / (m.n - ddof) * m.unit[0] * m.unit[0]
+
+
+def sd(ddof: int = 1) -> Statistic:
+    """The standard deviation, with divisor n - `ddof`."""
+    term = Term(_with_ddof("sd", ddof), _POSITIVE, "log", "chi-square", ddof=ddof)
+    return SumStatistic(term, partial(_sd, ddof=ddof))
+
+
+def _sd(m: Moments, ddof: int) -> Any:
+    return np.sqrt(m.spread(0) * m.n / (m.n - ddof)) * m.unit[0]
+
+
+def _with_ddof(name: str, ddof: int) -> str:
+    if ddof not in (0, 1):
+        raise InputError(f"ddof is {ddof!r}. Use 1 for the divisor n - 1, or 0 for n.")
+    return name if ddof else f"{name}(ddof=0)"
+
+
+def cv() -> Statistic:
+    """The coefficient of variation: the standard deviation over the mean."""
+    return SumStatistic(Term("cv"), _cv, refine=_notice_positive)
+
+
+def _cv(m: Moments) -> Any:
+    return _sd(m, 1) / m.mean(0)
+
+
+def _notice_positive(term: Term, sample: Sample, column: int) -> Term:
+    values = sample.column(column)
+    if values.min() >= 0:
+        return replace(term, bounds=_POSITIVE, scale="log")
+    return replace(term, bounds=(-np.inf, 0.0), scale="log") if values.max() <= 0 else term
+
+
+def skewness() -> Statistic:
+    """The third central moment over the second to the power 1.5, both with divisor n."""
+    return SumStatistic(Term("skewness"), _skewness)
+
+
+def _skewness(m: Moments) -> Any:
+    third = m.raw(0, 0, 0) - m.raw(0) * (3 * m.raw(0, 0) - 2 * m.raw(0) ** 2)
+    spread = _unless_constant(m.spread(0))
+    return third / spread / np.sqrt(spread)
+
+
+def kurtosis() -> Statistic:
+    """Excess kurtosis: the fourth central moment over the squared second, less 3."""
+    return SumStatistic(Term("kurtosis", (-2.0, np.inf)), _kurtosis)
+
+
+def _kurtosis(m: Moments) -> Any:
+    shift = m.raw(0)
+    fourth = m.raw(0, 0, 0, 0) - shift * (
+        4 * m.raw(0, 0, 0) - shift * (6 * m.raw(0, 0) - 3 * shift**2)
+    )
+    spread = _unless_constant(m.spread(0))
+    return fourth / spread / spread - 3.0
+
+
+def _unless_constant(spread: Any) -> Any:
+    return np.where(spread.real > 0, spread, np.nan)
+
+
+def covariance() -> Statistic:
+    """The covariance of two columns, with divisor n - 1."""
+    return SumStatistic(Term("covariance", normal_theory="t"), _covariance, variables=2)
+
+
+def _covariance(m: Moments) -> Any:
+    return _cross(m) * m.n / (m.n - 1) * m.unit[0] * m.unit[1]
+
+
+def _cross(m: Moments) -> Any:
+    return m.raw(0, 1) - m.raw(0) * m.raw(1)
+
+
+def correlation() -> Statistic:
+    """Pearson's correlation of two columns."""
+    return SumStatistic(Term("correlation", (-1.0, 1.0), "fisher"), _correlation, variables=2)
+
+
+def _correlation(m: Moments) -> Any:
+    r = _cross(m) / np.sqrt(_unless_constant(m.spread(0) * m.spread(1)))
+    return np.where(np.abs(r.real) > 1.0 - 1e-14, np.sign(r.real), r)
+
+
+def ratio() -> Statistic:
+    """The sum of the first column over the sum of the second."""
+    # Not centred, so that a sum of zeros is exactly zero.
+    return SumStatistic(Term("ratio", normal_theory="t"), _ratio, variables=2, centred=False)
+
+
+def _ratio(m: Moments) -> Any:
+    return m.raw(0) / m.raw(1) * (m.unit[0] / m.unit[1])

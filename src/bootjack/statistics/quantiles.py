@@ -1,0 +1,123 @@
+"""The built-in statistics that are formulas over sorted values."""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+from numbers import Real
+
+import numpy as np
+
+from bootjack.arrays import Floats
+from bootjack.contracts import Statistic, Term
+from bootjack.errors import InputError
+from bootjack.statistics.order import OrderStatistic, Ranked
+
+
+def quantile(p: float | Sequence[float], *more: float) -> Statistic:
+    """One or several quantiles, interpolated as NumPy does by default.
+
+    Examples
+    --------
+    >>> import bootjack as bj
+    >>> bj.bootstrap(range(101), bj.stats.quantile([0.25, 0.75]), rng=1).estimate
+    array([25., 75.])
+    """
+    probabilities = [*np.ravel(p).tolist(), *more]
+    if not probabilities or not all(
+        isinstance(q, Real) and 0 <= float(q) <= 1 for q in probabilities
+    ):
+        raise InputError(
+            f"Quantiles need probabilities from 0 to 1, not {probabilities}. "
+            "For the 90th percentile, use 0.9."
+        )
+    return _quantiles({f"quantile({q:.12g})": float(q) for q in probabilities})
+
+
+def median() -> Statistic:
+    """The middle value, or the mean of the two middle values."""
+    return _quantiles({"median": 0.5})
+
+
+def minimum() -> Statistic:
+    """The smallest value. Its name is ``"min"``."""
+    return _quantiles({"min": 0.0})
+
+
+def maximum() -> Statistic:
+    """The largest value. Its name is ``"max"``."""
+    return _quantiles({"max": 1.0})
+
+
+def _quantiles(named: dict[str, float]) -> Statistic:
+    return OrderStatistic(
+        tuple(Term(name) for name in named),
+        tuple(partial(_quantile, p=p) for p in named.values()),
+        probabilities=tuple(named.values()),
+    )
+
+
+def _quantile(x: Ranked, p: float) -> Floats:
+    rank, share = divmod((x.n - 1) * p, 1.0)
+    low = x.at(int(rank))
+    if share == 0.0:
+        return low
+    high = x.at(int(rank) + 1)
+    gap = high - low
+    return np.where(np.isfinite(gap), low + share * gap, (1.0 - share) * low + share * high)
+
+
+def iqr() -> Statistic:
+    """The interquartile range."""
+    return OrderStatistic((Term("iqr", (0.0, np.inf)),), (_iqr,))
+
+
+def _iqr(x: Ranked) -> Floats:
+    return _quantile(x, 0.75) - _quantile(x, 0.25)
+
+
+def trimmed_mean(proportion: float = 0.2) -> Statistic:
+    """The mean without the lowest and the highest ``floor(n * proportion)`` values."""
+    return OrderStatistic(
+        (_trimming_term("trimmed_mean", proportion),),
+        (partial(_trimmed_mean, proportion=proportion),),
+        (partial(_trimmed_mean_error, proportion=proportion),),
+    )
+
+
+def _trimmed_mean(x: Ranked, proportion: float) -> Floats:
+    cut = math.floor(x.n * proportion)
+    return x.mean(cut, x.n - cut)
+
+
+def _trimmed_mean_error(x: Ranked, proportion: float) -> Floats:
+    """Yuen's (1974): the winsorized sum of squares over h (h - 1), with h values kept."""
+    cut = math.floor(x.n * proportion)
+    kept, centre = x.n - 2 * cut, _winsorized_mean(x, proportion)
+    middle = np.hypot(x.sd(cut, x.n - cut), x.mean(cut, x.n - cut) - centre)
+    ends = np.hypot(x.at(cut) - centre, x.at(x.n - cut - 1) - centre)
+    errors: Floats = np.hypot(middle, math.sqrt(cut / kept) * ends) / np.sqrt(kept - 1)
+    return errors
+
+
+def winsorized_mean(proportion: float = 0.2) -> Statistic:
+    """The mean with ``floor(n * proportion)`` values in each tail set to the nearest one kept."""
+    return OrderStatistic(
+        (_trimming_term("winsorized_mean", proportion),),
+        (partial(_winsorized_mean, proportion=proportion),),
+    )
+
+
+def _winsorized_mean(x: Ranked, proportion: float) -> Floats:
+    cut = math.floor(x.n * proportion)
+    middle = x.mean(cut, x.n - cut)
+    pull = (x.at(cut) - middle) + (x.at(x.n - cut - 1) - middle)
+    return np.where(np.isfinite(middle), middle + cut / x.n * pull, middle)
+
+
+def _trimming_term(name: str, proportion: float) -> Term:
+    if not (isinstance(proportion, Real) and 0 <= proportion < 0.5):
+        raise InputError(
+            f"The proportion for each tail of the {name} is {proportion!r}. "
+            "It must be at least 0 and below 0.5; for 20%, use 0.2."
+        )
+    return Term(f"{name}({proportion:.12g})", normal_theory="t")

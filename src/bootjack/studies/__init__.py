@@ -1,0 +1,1 @@
+"""Studies that repeat a bootstrap on samples from a known population."""

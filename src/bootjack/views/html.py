@@ -1,0 +1,24 @@
+"""A report for notebooks."""
+
+from html import escape
+
+from bootjack.views.report import Report
+
+
+def render(report: Report) -> str:
+    heading, *rows = report.cells()
+    notes = "".join(
+        f"<li><b>{'Warning' if finding.serious else 'Note'}:</b> {escape(str(finding))}</li>"
+        for finding in report.findings
+    )
+    # The classes keep MathJax from reading dollar signs in a column's name as mathematics.
+    return (
+        '<div class="tex2jax_ignore mathjax_ignore"><table>'
+        f"<thead>{_row(heading, 'th')}</thead>"
+        f"<tbody>{''.join(_row(row, 'td') for row in rows)}</tbody></table>"
+        f"<p>{escape(report.caption)}</p>{f'<ul>{notes}</ul>' if notes else ''}</div>"
+    )
+
+
+def _row(cells: list[str], tag: str) -> str:
+    return f"<tr>{''.join(f'<{tag}>{escape(cell)}</{tag}>' for cell in cells)}</tr>"
