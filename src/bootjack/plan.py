@@ -111,7 +111,8 @@ def _resamples(run: Run, terms: int, options: Options) -> tuple[int, int]:
     least = max(resamples_for(tail, _IN_EACH_TAIL), resamples_for(shared, 10))
     rows = sum(population.sample.n for population in run.populations)
     usual = 9999 if rows <= 100_000 else 1999 if rows <= 1_000_000 else 999
-    outer = min(usual, 1999 if all(e.is_batched for e in run.estimators) else 999)
+    is_batched = all(estimator.is_batched for estimator in run.estimators)
+    outer = min(usual, 1000 * max(100 // rows, 2) - 1 if is_batched else 999)
     return max(outer if options.precision else usual, least), max(outer, least)
 
 

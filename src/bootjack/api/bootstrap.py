@@ -68,7 +68,7 @@ def bootstrap(
         Whether the intervals of all terms must hold together.
     n_resamples : int, optional
         By default 9,999; fewer beyond 100,000 rows, and more for very high levels. Unless it is
-        given, nested methods resample only the first 1,999 again (999 if not batched).
+        given, nested methods resample only the first 999 to 9,999 again, by their cost.
     precision : float, optional
         In place of `n_resamples`: draw until the Monte Carlo error of every limit is at most this
         many standard errors, such as 0.01.

@@ -173,7 +173,7 @@ class _LeftOut(Ranked):
         self.n = values.size - 1
 
     def at(self, rank: int) -> Floats:
-        return np.where(self._deleted <= rank, self._values[rank + 1], self._values[rank])
+        return self._values[rank + (self._deleted <= rank)]
 
     def mean(self, start: int, stop: int) -> Floats:
         if stop - start == 1:
