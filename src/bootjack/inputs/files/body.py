@@ -1,0 +1,116 @@
+"""The rows below the header, split by Arrow."""
+
+import csv
+import io
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import chain
+from statistics import mode
+
+import pyarrow as pa
+import pyarrow.csv
+
+from bootjack.arrays import Flags, Indices
+from bootjack.errors import InputError
+from bootjack.inputs.files.buffers import Cells, lines_of, matching, take
+from bootjack.inputs.files.layout import Layout
+from bootjack.inputs.files.notation import SPACES
+from bootjack.inputs.files.records import join, split
+
+
+@dataclass(frozen=True)
+class Body:
+    columns: list[Cells]
+    """The chosen columns, as text."""
+    rows: Cells
+    """Each row as written, with all its columns."""
+    lines: Sequence[int]
+    """The line on which each row starts."""
+    layout: Layout
+
+    @property
+    def text(self) -> memoryview:
+        return memoryview(self.rows.buffers()[2])
+
+    def is_empty(self, rows: Indices) -> Flags:
+        # In a single column, "" is how programs write a missing value.
+        quote = '"' * (len(self.layout.header) > 1)
+        pattern = f"[{SPACES}{quote}\\n\\x{ord(self.layout.separator):02x}]*"
+        return matching(take(self.rows, rows), pattern)
+
+    def cells(self, row: int) -> list[str]:
+        return next(split([self.rows[row].as_py()], self.layout.separator)).cells
+
+
+def read_body(text: bytes, layout: Layout, chosen: list[int]) -> Body:
+    stream = io.BytesIO(text)
+    for _ in range(layout.first_line - 1):
+        stream.readline()
+    below = memoryview(text)[stream.tell() :]
+    if layout.separator != " ":
+        with suppress(pa.ArrowInvalid):
+            columns, rows = _columns(below, layout, chosen), lines_of(below)
+            if len(columns[0]) == len(rows) and not _ends_in_quote(rows):
+                lines = range(layout.first_line, layout.first_line + len(rows))
+                return Body(columns, rows, lines, layout)
+    # Arrow needs rows of one length, and cannot tell on which line a row starts.
+    starts: list[int] = []
+    even = join(_even_rows(stream, layout, starts), layout.separator)
+    return Body(_columns(even, layout, chosen), lines_of(even), starts, layout)
+
+
+def _ends_in_quote(rows: Cells) -> bool:
+    return bool(rows[len(rows) - 1].as_py().count('"') % 2)
+
+
+def _columns(text: bytes | memoryview, layout: Layout, chosen: list[int]) -> list[Cells]:
+    names = [str(k) for k in range(len(layout.header))]
+    used = [names[k] for k in chosen]
+    table = pyarrow.csv.read_csv(
+        pa.BufferReader(pa.py_buffer(text)),
+        pyarrow.csv.ReadOptions(column_names=names, block_size=1 << 22),
+        pyarrow.csv.ParseOptions(delimiter=layout.separator, ignore_empty_lines=False),
+        pyarrow.csv.ConvertOptions(
+            include_columns=used,
+            column_types=dict.fromkeys(used, pa.string()),
+            null_values=["", "NA"],
+            strings_can_be_null=True,
+            check_utf8=False,
+        ),
+    )
+    return list(table.columns)
+
+
+def _even_rows(stream: io.BytesIO, layout: Layout, starts: list[int]) -> Iterator[list[str]]:
+    """Each row at the header's length. Its line is appended to `starts`."""
+    width, line = len(layout.header), layout.first_line
+    named = max((k for k, name in enumerate(layout.header, 1) if name), default=width)
+    # The header and the rows may differ by a trailing separator, but only if all rows agree.
+    usual = max(named, mode(len(record.cells) for record in layout.top))
+    # Only an open quote can swallow this mark.
+    lines = chain(map(bytes.decode, stream), ["\0"])
+    with suppress(csv.Error):
+        for record in split(lines, layout.separator, line):
+            cells = record.cells
+            if cells == ["\0"]:
+                return
+            if cells and cells[-1].endswith("\0") and record.end > record.line:
+                break
+            if record.extent > width or (record.extent and len(cells) not in (width, usual)):
+                raise InputError(_uneven(record.line, len(cells), width, layout.separator))
+            starts.append(record.line)
+            yield (cells + [""] * width)[:width] if record.extent else []
+            line = record.end + 1
+    raise InputError(f"A quote on line {line} is never closed. Close it, or remove it.")
+
+
+def _uneven(line: int, count: int, width: int, separator: str) -> str:
+    commas = " Numbers that hold commas need quotes around them." * (
+        separator == "," and count > width
+    )
+    return (
+        f"Line {line} has {count} cell{'s' * (count > 1)}, but the table has {width} "
+        f"column{'s' * (width > 1)}.{commas} Correct the line, leave it out with --skip-lines "
+        f"{line}, or name another --separator."
+    )

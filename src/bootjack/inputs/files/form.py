@@ -1,0 +1,20 @@
+"""What the user can say about a file."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+Decimal: TypeAlias = Literal["point", "comma"]
+
+
+@dataclass(frozen=True)
+class Form:
+    """Where a field is None, the file's contents decide."""
+
+    sheet: str | None = None
+    encoding: str = "utf-8"
+    separator: str | None = None
+    decimal: Decimal | None = None
+    header: bool | None = None
+    skip_lines: Sequence[int] = ()
+    keep_totals: bool = False

@@ -1,0 +1,71 @@
+"""Rows that summarise the others, which must never be resampled."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from bootjack.arrays import Floats, Indices
+from bootjack.errors import InputError
+from bootjack.inputs.files.body import Body
+from bootjack.inputs.files.buffers import matching, take
+
+_TOTAL = r"(?:grand ?|sub[ -]?)?totals?"
+_ANYWHERE = re.compile(rf"(?:.+ )?{_TOTAL}(?: ?[:(].*)?", re.I)
+_AT_AN_END = re.compile(
+    rf"(?:{_TOTAL}\b.*|sum|summe|somme|suma|soma|totale|totaal|gesamt|insgesamt|итого|всего|合计|"
+    r"总计|合計|합계|overall|mean|average|avg|median|sd|st(?:d|d?\.? ?dev)\.?|count):?",
+    re.I,
+)
+_END_ROWS = 8
+
+
+def totals_row(body: Body, rows: Indices, columns: Sequence[Floats]) -> int | None:
+    """The position among `rows` of a sure totals row. A doubtful one is an error.
+
+    It is sure if it is labelled as one and its numbers are the sums of the other rows.
+    """
+    labels = _labels(body, rows)
+    last = len(rows) - 1
+    if len(labels) == 1 and (place := next(iter(labels))) in (0, last):
+        filled = [values for values in columns if not np.isnan(values[place])]
+        if all(_is_sum(values, place) for values in filled):
+            return place
+    if labels:
+        places = sorted(labels)
+        reason = f"it is labelled {labels[places[0]]!r}"
+    elif 2 * sum(_is_sum(values, last, least=3) for values in columns) >= len(columns):
+        places, reason = [last], "it holds the sum of the rows above"
+    else:
+        return None
+    lines = [str(body.lines[rows[place]]) for place in places[:21]]
+    raise InputError(
+        f"Line {lines[0]} looks like a totals row: {reason}. Leave it out with --skip-lines "
+        f"{' '.join(lines[:20])}{' ...' * (len(lines) > 20)}, or use it with --keep-totals."
+    )
+
+
+def _labels(body: Body, rows: Indices) -> dict[int, str]:
+    def found(places: Sequence[int], pattern: re.Pattern[str]) -> dict[int, str]:
+        cells = ((place, cell) for place in places for cell in body.cells(int(rows[place])))
+        return {place: cell for place, cell in cells if pattern.fullmatch(cell)}
+
+    ends = found([0, *range(len(rows))[-_END_ROWS:]], _AT_AN_END)
+    # A word that comes back, such as "mean" in a column of methods, is a category.
+    top = [cell for record in body.layout.top for cell in record.cells]
+    labels = {place: cell for place, cell in ends.items() if top.count(cell) < 2}
+    # Subtotals can be anywhere. Searching the bytes first spares most files the slower pattern.
+    if re.search(b"otal", body.text) or re.search(b"OTAL", body.text):
+        places = np.flatnonzero(matching(take(body.rows, rows), r"(?s).*totals?\b.*"))
+        labels |= found(places[:10_000].tolist(), _ANYWHERE)
+    return labels
+
+
+def _is_sum(values: Floats, place: int, least: int = 1) -> bool:
+    """`least` terms must be other than zero, since 1, 2, 3 is no sign of a total."""
+    others = values[1:] if place == 0 else values[:place]
+    with np.errstate(all="ignore"):
+        total = others.sum()
+        total = np.nansum(others) if np.isnan(total) else total
+        is_close = abs(values[place] - total) <= 1e-3 * abs(total) < np.inf  # cells are rounded
+    return bool(is_close and np.count_nonzero(np.nan_to_num(others)) >= least)
