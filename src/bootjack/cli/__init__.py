@@ -1,0 +1,76 @@
+"""The command line: options in, a report out, and every failure as one message."""
+
+import contextlib
+import io
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+
+from cyclopts import App, CycloptsError, Parameter
+
+from bootjack import __version__
+from bootjack.cli.ci import ci
+from bootjack.cli.output import tell
+from bootjack.cli.spelling import respell
+from bootjack.errors import InputError, StatisticError
+
+_FAILED, _INTERRUPTED = 2, 130
+
+app = App(
+    name="bootjack",
+    help="""Bootstrap standard errors and confidence intervals for the data in a file.
+
+For example:
+
+  bootjack ci law.csv --stat correlation --columns LSAT GPA
+
+  bootjack ci --help""",
+    version=__version__,
+    help_format="plaintext",  # the other formats import a parser, which slows --help
+    default_parameter=Parameter(negative_iterable=(), show_default=False),
+    result_action="return_value",
+)
+app.command(ci)
+app.register_install_completion_command()
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command, and return its exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        with warnings.catch_warnings(action="ignore"):  # the report holds the findings
+            app(arguments, print_error=False, exit_on_error=False)
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except SystemExit as stop:  # how Cyclopts passes on Ctrl-C
+        return stop.code if isinstance(stop.code, int) else _FAILED
+    except Exception as error:
+        if isinstance(error, OSError):
+            _abandon_output()
+        tell(f"Error: {_explain(error)}")
+        return _FAILED
+    return 0
+
+
+def _explain(error: Exception) -> str:
+    match error:
+        case CycloptsError():
+            return f"{' '.join(str(error).split())} See --help."
+        case StatisticError():  # later lines tell a Python caller where to find the resample
+            return respell(str(error).partition("\n")[0])
+        case InputError():
+            return respell(str(error))
+        case MemoryError():
+            return "There is not enough memory. Use fewer rows, columns or resamples."
+        case OSError():
+            return f"The output could not be written: {error.strerror or error}."
+    return f"bootjack failed with {type(error).__name__}: {error}. Please report this as a bug."
+
+
+def _abandon_output() -> None:
+    """Or Python would try to write the rest at exit, and fail with a message of its own."""
+    with contextlib.suppress(OSError), open(os.devnull, "w") as nowhere:
+        if sys.stdout and sys.stdout is sys.__stdout__:
+            os.dup2(nowhere.fileno(), sys.stdout.fileno())

@@ -1,0 +1,34 @@
+"""The library's messages, with its keywords spelled as options: level=0.9 as --level 0.9."""
+
+import inspect
+import re
+
+from bootjack.api.bootstrap import bootstrap
+
+_RENAMED = {"rng": "seed", "statistic": "stat"}
+_KEYWORD = "|".join(inspect.signature(bootstrap).parameters)
+
+_MENTION = re.compile(
+    rf"""
+    (?<!\w)(?:'[^']*'|"[^"]*")                        # quoted text is the user's, and stays
+    | `(?P<marked>{_KEYWORD})`
+    | (?<![\w/\\.-])(?P<bare>{_KEYWORD})
+      (?: =(?:'(?P<text>[^']*)' | (?P<value>[\w-]+(?:[.,]\d+|-\d+)*)) | (?![\w/\\]|\.\w) )
+    """,
+    re.VERBOSE,
+)
+
+
+def respell(message: str) -> str:
+    return _MENTION.sub(_as_option, message)
+
+
+def _as_option(mention: re.Match[str]) -> str:
+    name, value = mention["marked"] or mention["bare"], mention["text"] or mention["value"]
+    # On its own, a word such as "level" is plain English.
+    if not name or not (mention["marked"] or value or "_" in name):
+        return mention[0]
+    option = _RENAMED.get(name, name).replace("_", "-")
+    if value == "False":
+        return f"--no-{option}"
+    return f"--{option}" if value in (None, "True") else f"--{option} {value.replace(',', '')}"
