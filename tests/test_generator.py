@@ -1,0 +1,108 @@
+"""Random words, and the uniform, binomial and gamma draws made from them."""
+
+import numpy as np
+import pytest
+from scipy import stats
+from support import RARE, assert_frequencies
+
+from bootjack.random import variates, words
+
+KEY = np.uint64(1234567)
+KEYS = np.random.default_rng(0).integers(2**64, size=20_000, dtype=np.uint64)
+# The first outputs of Vigna's splitmix64.c for the seed 1234567.
+PUBLISHED = [
+    6457827717110365317,
+    3203168211198807973,
+    9817491932198370423,
+    4593380528125082431,
+    16408922859458223821,
+]
+
+
+def splitmix(state, position):
+    z = (state + (position + 1) * 0x9E3779B97F4A7C15) % 2**64
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        z = (z ^ z >> shift) * factor % 2**64
+    return z ^ z >> 31
+
+
+def draws(sampler, *parameters):
+    with np.errstate(over="ignore"):
+        return np.array([sampler(key, *parameters) for key in KEYS])
+
+
+def test_words_match_the_published_vectors():
+    with np.errstate(over="ignore"):
+        assert [int(words.word(KEY, k)) for k in range(5)] == PUBLISHED
+    assert [splitmix(int(KEY), k) for k in range(5)] == PUBLISHED
+
+
+def test_compiled_uniforms_are_the_top_bits_of_the_published_vectors():
+    expected = [((word >> 12) + 0.5) / 2**52 for word in PUBLISHED]
+    assert words.uniforms(KEY, 0, 1, 5)[0].tolist() == expected
+
+
+@pytest.mark.parametrize(
+    ("n", "rejects"),
+    [(1, False), (4096, False), (4090, True), (4097, False), (3 << 30, True), (2**32 - 1, False)],
+)
+def test_indices_are_lemires_exactly_uniform_draws(n, rejects):
+    narrow = n <= words.NARROW
+    outcomes = n * n if narrow else n
+    expected, rejections = [], 0
+    for position in range(3000):
+        first = bits = splitmix(int(KEY), position)
+        attempt = 0
+        while True:
+            halves = [divmod(half * outcomes, 2**32) for half in (bits % 2**32, bits >> 32)]
+            if all(left >= 2**32 % outcomes for _, left in halves):
+                break
+            bits, attempt = splitmix(first, attempt), attempt + 1
+        rejections += attempt
+        for outcome, _ in halves:
+            expected.extend(divmod(outcome, n) if narrow else [outcome])
+    assert (rejections > 0) == rejects
+    assert words.indices(KEY, 0, 1, len(expected), n)[0].tolist() == expected
+
+
+def test_rejection_removes_the_bias_of_multiplying():
+    # Without it, multiples of 3 would take half of these draws.
+    drawn = words.indices(KEY, 0, 1, 100_000, 3 << 30)[0]
+    assert_frequencies(np.bincount(drawn % 3), np.full(3, 1 / 3))
+
+
+@pytest.mark.parametrize("n", [2, 7, 1000, 4096, 4097, 10_007])
+def test_indices_are_uniform(n):
+    drawn = words.indices(KEY, 0, 1, 400_000, n)[0]
+    assert_frequencies(np.bincount(drawn, minlength=n), np.full(n, 1 / n))
+
+
+def test_indices_from_one_word_are_independent():
+    drawn = words.indices(KEY, 0, 100_000, 4, 5)
+    assert_frequencies(np.bincount(drawn @ 5 ** np.arange(4)), np.full(625, 1 / 625))
+
+
+@pytest.mark.parametrize("n", [7, 5000])
+def test_a_line_of_indices_is_the_same_wherever_reading_starts(n):
+    assert (words.indices(KEY, 0, 90, 7, n)[13:] == words.indices(KEY, 13, 90, 7, n)).all()
+
+
+@pytest.mark.parametrize(
+    ("trials", "p"),
+    [(5, 0.3), (19, 0.5), (10**6, 5e-6), (40, 0.9), (20, 0.5), (5000, 0.82), (10**7, 4e-4)],
+)
+def test_binomial_draws_follow_scipy(trials, p):
+    law = stats.binom(trials, p)
+    support = np.arange(int(law.isf(1e-12)) + 1)
+    observed = np.bincount(draws(variates.binomial, trials, p), minlength=support.size)
+    assert_frequencies(observed, law.pmf(support))
+
+
+@pytest.mark.parametrize(("trials", "p", "certain"), [(0, 0.3, 0), (50, 0.0, 0), (50, 1.0, 50)])
+def test_binomial_draws_that_are_certain(trials, p, certain):
+    assert set(draws(variates.binomial, trials, p)) == {certain}
+
+
+@pytest.mark.parametrize("shape", [1.0, 2.0, 7.0, 500.0, 2e9])
+def test_gamma_draws_follow_scipy(shape):
+    assert stats.kstest(draws(variates.gamma, shape), stats.gamma(shape).cdf).pvalue > RARE
