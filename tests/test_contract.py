@@ -1,0 +1,51 @@
+"""Every scheme, family of statistics and method together: each works or is refused."""
+
+import numpy as np
+import pytest
+from support import METHODS, OPEN, run, skewed
+
+import bootjack as bj
+
+SCHEMES = [None]
+A, B = skewed(24), skewed(24, seed=1)
+FAMILIES = {
+    "sums": (A, "mean"),
+    "spread": (A, "sd"),
+    "proportion": (A > 3, "proportion"),
+    "paired sums": ((A, A + B), "correlation"),
+    "quantile": (A, "median"),
+    "ranks": (A, "iqr"),
+    "sorted weights": (A, "trimmed_mean"),
+    "several": ((A, B), ["mean", "median"]),
+    "function": (A, lambda x: x.sum()),
+    "batched function": (A, lambda x, axis: x.std(axis)),
+    "independent samples": ((A, B[:15]), lambda a, b, axis: a.mean(axis) - b.mean(axis)),
+}
+ONLY_FOR = {"chi-square": "spread", "binomial": "proportion", "order-statistic": "quantile"}
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("scheme", SCHEMES)
+def test_it_works_or_is_refused(scheme, family, method):
+    options = {"scheme": scheme, "method": method, "n_resamples": 199, "n_inner": 30}
+    options["paired"] = family != "independent samples"
+    if ONLY_FOR.get(method, family) != family:
+        with pytest.raises(bj.InputError, match="only for"):
+            run(*FAMILIES[family], **options)
+        return
+    result = run(*FAMILIES[family], **options)
+    assert np.all((result.low <= result.estimate) & (result.estimate <= result.high))
+    assert np.all(result.standard_error > 0)
+    assert np.all(result.p_value(result.estimate) > 0.05)
+    assert "auto" not in result.methods
+    if method == "none":
+        assert (np.max(result.low), np.min(result.high)) == OPEN
+    elif method != "boundary":
+        assert np.isfinite([result.low, result.high]).all()
+
+
+def test_no_method_is_left_out():
+    with pytest.raises(bj.InputError) as caught:
+        run(A, method="?")
+    assert set(str(caught.value).partition("Use ")[2].rstrip(".").split(", ")) == set(METHODS)
