@@ -72,5 +72,5 @@ def _explain(error: Exception) -> str:
 def _abandon_output() -> None:
     """Or Python would try to write the rest at exit, and fail with a message of its own."""
     with contextlib.suppress(OSError), open(os.devnull, "w") as nowhere:
-        if sys.stdout and sys.stdout is sys.__stdout__:
-            os.dup2(nowhere.fileno(), sys.stdout.fileno())
+        if sys.__stdout__ and sys.stdout is sys.__stdout__:
+            os.dup2(nowhere.fileno(), sys.__stdout__.fileno())

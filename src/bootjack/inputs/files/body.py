@@ -1,7 +1,6 @@
 """The rows below the header, split by Arrow."""
 
 import csv
-import io
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,83 +12,84 @@ import pyarrow.csv
 
 from bootjack.arrays import Flags, Indices
 from bootjack.errors import InputError
-from bootjack.inputs.files.buffers import Cells, lines_of, matching, take
+from bootjack.inputs.files.buffers import Buffer, Cells, owned
+from bootjack.inputs.files.form import Decimal
 from bootjack.inputs.files.layout import Layout
-from bootjack.inputs.files.notation import SPACES
+from bootjack.inputs.files.lines import Lines, each_line, length
+from bootjack.inputs.files.notation import MARKS, SPACES
 from bootjack.inputs.files.records import join, split
 
 
 @dataclass(frozen=True)
 class Body:
     columns: list[Cells]
-    """The chosen columns, as text."""
-    rows: Cells
+    """The chosen columns, as numbers if they are all plain ones and otherwise as text."""
+    rows: Lines
     """Each row as written, with all its columns."""
     lines: Sequence[int]
     """The line on which each row starts."""
     layout: Layout
 
-    @property
-    def text(self) -> memoryview:
-        return memoryview(self.rows.buffers()[2])
-
     def is_empty(self, rows: Indices) -> Flags:
         # In a single column, "" is how programs write a missing value.
         quote = '"' * (len(self.layout.header) > 1)
-        pattern = f"[{SPACES}{quote}\\n\\x{ord(self.layout.separator):02x}]*"
-        return matching(take(self.rows, rows), pattern)
+        pattern = f"[{SPACES}{quote}\\r\\n\\x{ord(self.layout.separator):02x}]*"
+        return self.rows.match(rows, pattern)
 
-    def cells(self, row: int) -> list[str]:
-        return next(split([self.rows[row].as_py()], self.layout.separator)).cells
+    def cells(self, line: str) -> list[str]:
+        return next(split([line], self.layout.separator)).cells
 
 
-def read_body(text: bytes, layout: Layout, chosen: list[int]) -> Body:
-    stream = io.BytesIO(text)
-    for _ in range(layout.first_line - 1):
-        stream.readline()
-    below = memoryview(text)[stream.tell() :]
+def read_body(text: Buffer, layout: Layout, chosen: list[int], decimal: Decimal | None) -> Body:
+    """Without a `decimal` mark to trust, the columns stay text."""
+    below = text[length(text, layout.first_line - 1) :]
     if layout.separator != " ":
         with suppress(pa.ArrowInvalid):
-            columns, rows = _columns(below, layout, chosen), lines_of(below)
-            if len(columns[0]) == len(rows) and not _ends_in_quote(rows):
+            columns, rows = _columns(below, layout, chosen, decimal), Lines(below)
+            # An odd quote on the last line is one that Arrow does not notice.
+            if len(columns[0]) == len(rows) and not rows[len(rows) - 1].count('"') % 2:
                 lines = range(layout.first_line, layout.first_line + len(rows))
                 return Body(columns, rows, lines, layout)
     # Arrow needs rows of one length, and cannot tell on which line a row starts.
     starts: list[int] = []
-    even = join(_even_rows(stream, layout, starts), layout.separator)
-    return Body(_columns(even, layout, chosen), lines_of(even), starts, layout)
+    even = owned(join(_even_rows(below, layout, starts), layout.separator))
+    return Body(_columns(even, layout, chosen, decimal), Lines(even), starts, layout)
 
 
-def _ends_in_quote(rows: Cells) -> bool:
-    return bool(rows[len(rows) - 1].as_py().count('"') % 2)
-
-
-def _columns(text: bytes | memoryview, layout: Layout, chosen: list[int]) -> list[Cells]:
+def _columns(
+    text: Buffer, layout: Layout, chosen: list[int], decimal: Decimal | None
+) -> list[Cells]:
     names = [str(k) for k in range(len(layout.header))]
     used = [names[k] for k in chosen]
-    table = pyarrow.csv.read_csv(
-        pa.BufferReader(pa.py_buffer(text)),
-        pyarrow.csv.ReadOptions(column_names=names, block_size=1 << 22),
-        pyarrow.csv.ParseOptions(delimiter=layout.separator, ignore_empty_lines=False),
-        pyarrow.csv.ConvertOptions(
-            include_columns=used,
-            column_types=dict.fromkeys(used, pa.string()),
-            null_values=["", "NA"],
-            strings_can_be_null=True,
-            check_utf8=False,
-        ),
-    )
+    try:
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(text),
+            pyarrow.csv.ReadOptions(column_names=names, block_size=1 << 22),
+            pyarrow.csv.ParseOptions(delimiter=layout.separator, ignore_empty_lines=False),
+            pyarrow.csv.ConvertOptions(
+                include_columns=used,
+                column_types=dict.fromkeys(used, pa.float64() if decimal else pa.string()),
+                decimal_point=MARKS[decimal or "point"][0],
+                null_values=["", "NA", "N/A", "#N/A", "NULL"],
+                strings_can_be_null=True,
+                check_utf8=False,
+            ),
+        )
+    except pa.ArrowInvalid:
+        if decimal is None:
+            raise
+        return _columns(text, layout, chosen, None)
     return list(table.columns)
 
 
-def _even_rows(stream: io.BytesIO, layout: Layout, starts: list[int]) -> Iterator[list[str]]:
+def _even_rows(text: Buffer, layout: Layout, starts: list[int]) -> Iterator[list[str]]:
     """Each row at the header's length. Its line is appended to `starts`."""
     width, line = len(layout.header), layout.first_line
     named = max((k for k, name in enumerate(layout.header, 1) if name), default=width)
     # The header and the rows may differ by a trailing separator, but only if all rows agree.
     usual = max(named, mode(len(record.cells) for record in layout.top))
     # Only an open quote can swallow this mark.
-    lines = chain(map(bytes.decode, stream), ["\0"])
+    lines = chain(each_line(text), ["\0"])
     with suppress(csv.Error):
         for record in split(lines, layout.separator, line):
             cells = record.cells

@@ -10,27 +10,32 @@ from bootjack.arrays import Flags, Floats, Indices
 
 Cells: TypeAlias = Any
 """An Arrow array, in chunks or not."""
+Buffer: TypeAlias = Any
+"""Bytes that Arrow owns. If its threads release Python's bytes at exit, the process aborts."""
 
-_STEP = 1 << 20
+
+def owned(data: bytes) -> Buffer:
+    buffer = pa.allocate_buffer(len(data))
+    memoryview(buffer).cast("B")[:] = data
+    return buffer
 
 
 def floats(cells: Cells) -> Floats:
-    """Null becomes NaN. Raises `pyarrow.ArrowInvalid` on text that is no number."""
-    cast = pc.cast(cells, pa.float64(), safe=False)
-    values, start = np.empty(len(cast)), 0
-    for chunk in filter(len, getattr(cast, "chunks", [cast])):
+    """Null becomes NaN."""
+    values, start = np.empty(len(cells)), 0
+    for chunk in _chunks(pc.cast(cells, pa.float64(), safe=False)):
         part = values[start : start + len(chunk)]
         part[:] = np.frombuffer(chunk.buffers()[1], np.float64, len(chunk), 8 * chunk.offset)
         if chunk.null_count:
-            part[flags(chunk.is_null())] = np.nan
+            part[~_bits(chunk, 0)] = np.nan
         start += len(chunk)
     return values
 
 
 def flags(cells: Cells) -> Flags:
     """Null becomes False."""
-    result: Flags = floats(cells) == 1
-    return result
+    parts = [_bits(c, 1) & _bits(c, 0) if c.null_count else _bits(c, 1) for c in _chunks(cells)]
+    return np.concatenate([np.zeros(0, bool), *parts])
 
 
 def matching(cells: Cells, pattern: str) -> Flags:
@@ -42,18 +47,16 @@ def take(cells: Cells, rows: Indices) -> Cells:
     return cells.take(pa.Array.from_buffers(pa.int64(), len(rows), [None, buffer]))
 
 
-def line_starts(text: bytes | memoryview) -> Indices:
-    """Where each line starts, and then where the text ends."""
-    codes = np.frombuffer(text, np.uint8)
-    ends = [
-        np.flatnonzero(codes[k : k + _STEP] == 10) + (k + 1) for k in range(0, len(text), _STEP)
-    ]
-    unended = [len(text)] if len(text) and text[-1] != 10 else []
-    return np.concatenate([[0], *ends, np.array(unended, np.int64)], dtype=np.int64)
+def cut(text: Buffer, bounds: Any) -> Cells:
+    """The strings between neighbouring bounds, without a copy of the text."""
+    offsets = pa.py_buffer(np.ascontiguousarray(bounds, np.int64))
+    return pa.Array.from_buffers(pa.large_string(), len(bounds) - 1, [None, offsets, text])
 
 
-def lines_of(text: bytes | memoryview) -> Cells:
-    """Each line with its end, without a copy of the text."""
-    starts = line_starts(text)
-    buffers = [None, pa.py_buffer(starts), pa.py_buffer(text)]
-    return pa.Array.from_buffers(pa.large_string(), len(starts) - 1, buffers)
+def _chunks(cells: Cells) -> list[Cells]:
+    return [chunk for chunk in getattr(cells, "chunks", [cells]) if len(chunk)]
+
+
+def _bits(chunk: Cells, buffer: int) -> Flags:
+    bits = np.unpackbits(np.frombuffer(chunk.buffers()[buffer], np.uint8), bitorder="little")
+    return bits[chunk.offset : chunk.offset + len(chunk)].view(bool)

@@ -1,7 +1,6 @@
 """Where the table is in a text: its separator, its header and its first row, from the top lines."""
 
 import csv
-import io
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -9,7 +8,9 @@ from itertools import islice
 from statistics import mode
 
 from bootjack.errors import InputError
+from bootjack.inputs.files.buffers import Buffer
 from bootjack.inputs.files.form import Form
+from bootjack.inputs.files.lines import each_line
 from bootjack.inputs.files.names import hits
 from bootjack.inputs.files.notation import is_name, is_number
 from bootjack.inputs.files.records import Record, split
@@ -43,8 +44,8 @@ class Layout:
         return [k for k in columns if k or not has_labels]
 
 
-def find_layout(text: bytes, wanted: Sequence[str], form: Form) -> Layout:
-    lines = [line.decode() for line in islice(io.BytesIO(text), _TOP_LINES)]
+def find_layout(text: Buffer, wanted: Sequence[str], form: Form) -> Layout:
+    lines = list(islice(each_line(text), _TOP_LINES))
     if not any(line.strip() for line in lines):
         raise InputError("It holds no data. Check that it was saved in full.")
     if "\0" in lines[0]:

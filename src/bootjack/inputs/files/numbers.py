@@ -1,6 +1,5 @@
 """A column of text as numbers."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,14 +28,8 @@ def parse(cells: Cells, decimal: Decimal | None, likely: Decimal | None, points:
 
     `points` says whether 1.234 can be trusted to have a decimal point when nothing else tells.
     """
-    with suppress(pa.ArrowInvalid):  # plain numbers need no patterns
-        if (decimal or likely) == "comma":
-            if not flags(pc.match_substring(cells, ".")).any():
-                plain = floats(pc.replace_substring(cells, ",", "."))
-                return Numbers(plain, np.zeros(len(cells), bool))
-        elif decimal or likely or points:
-            return Numbers(floats(cells), np.zeros(len(cells), bool))
-
+    if pa.types.is_floating(cells.type):
+        return Numbers(floats(cells), np.zeros(len(cells), bool))
     cells = pc.replace_substring(pc.utf8_trim(cells, SPACES + '"\n'), "\u2212", "-")
     present = ~(flags(cells.is_null()) | matching(cells, MISSING))
     if (matching(cells, "true|false") == present).all():

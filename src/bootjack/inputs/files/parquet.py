@@ -7,14 +7,14 @@ from pyarrow.parquet import ParquetFile
 
 from bootjack.errors import InputError
 from bootjack.inputs.columns import listing
-from bootjack.inputs.files.buffers import floats
+from bootjack.inputs.files.buffers import Buffer, floats
 from bootjack.inputs.files.names import positions
 from bootjack.inputs.samples import FileColumns
 
 _NUMERIC = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean)
 
 
-def read_parquet(data: bytes, wanted: Sequence[str]) -> FileColumns:
+def read_parquet(data: Buffer, wanted: Sequence[str]) -> FileColumns:
     try:
         file = ParquetFile(pa.BufferReader(data))
         table = file.read(_choose(file.schema_arrow, wanted))

@@ -4,8 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from bootjack.errors import InputError
+from bootjack.inputs.files.buffers import Buffer, owned
 from bootjack.inputs.files.form import Form
-from bootjack.inputs.files.source import as_text, load
+from bootjack.inputs.files.source import as_text, begins, load
 from bootjack.inputs.files.table import read_table
 from bootjack.inputs.samples import FileColumns
 
@@ -26,20 +27,19 @@ def read_columns(
 
 
 def _read(
-    data: bytes, wanted: Sequence[str], form: Form, note: Callable[[str], None]
+    data: Buffer, wanted: Sequence[str], form: Form, note: Callable[[str], None]
 ) -> FileColumns:
-    if data.startswith(_WORKBOOKS):
+    if begins(data, *_WORKBOOKS):
         from bootjack.inputs.files.workbook import sheet_text
 
-        text = sheet_text(data, wanted, form, "\t")
+        text = owned(sheet_text(bytes(data), wanted, form, "\t"))
         return read_table(text, wanted, replace(form, separator="\t"), note)
     if form.sheet is not None:
         raise InputError("It is not a workbook, so leave out --sheet.")
-    if data.startswith(b"PAR1\x15"):
+    if begins(data, b"PAR1\x15"):
         from bootjack.inputs.files.parquet import read_parquet
 
         if form != Form():
             raise InputError("It is Parquet, so leave out the options for reading text.")
         return read_parquet(data, wanted)
-    data = as_text(data, form.encoding)
-    return read_table(data, wanted, form, note)
+    return read_table(as_text(data, form.encoding), wanted, form, note)

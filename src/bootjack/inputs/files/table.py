@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from itertools import islice
 
 import numpy as np
 
@@ -9,8 +10,10 @@ from bootjack.arrays import Indices
 from bootjack.errors import InputError
 from bootjack.inputs.columns import listing
 from bootjack.inputs.files.body import Body, read_body
+from bootjack.inputs.files.buffers import Buffer, owned
 from bootjack.inputs.files.form import Form
 from bootjack.inputs.files.layout import Layout, find_layout
+from bootjack.inputs.files.lines import each_line
 from bootjack.inputs.files.names import positions
 from bootjack.inputs.files.notation import SIGNS, decimal_shown, is_name, is_number
 from bootjack.inputs.files.numbers import Numbers, parse
@@ -20,7 +23,7 @@ from bootjack.inputs.samples import FileColumns
 
 
 def read_table(
-    text: bytes, wanted: Sequence[str], form: Form, note: Callable[[str], None]
+    text: Buffer, wanted: Sequence[str], form: Form, note: Callable[[str], None]
 ) -> FileColumns:
     text = _standing(without_lines(text, form.skip_lines))
     layout = find_layout(text, wanted, form)
@@ -28,12 +31,13 @@ def read_table(
         raise InputError(f"It has no rows below the header {listing(layout.names)}. Add the data.")
     chosen = positions(layout.names, wanted or _all_names(layout))
     names = [layout.names[k] for k in chosen]
-    body = read_body(text, layout, chosen)
     likely = decimal_shown(cell for record in layout.top for cell in record.cells)
     if likely == "comma" and layout.separator == ",":
         likely = None  # a quoted list such as "1,2" must not change how 1.234 is read
     # Semicolons are the separator of those who write a thousand as 1.000.
-    columns = [parse(c, form.decimal, likely, layout.separator != ";") for c in body.columns]
+    points = layout.separator != ";"
+    body = read_body(text, layout, chosen, form.decimal or likely or ("point" if points else None))
+    columns = [parse(cells, form.decimal, likely, points) for cells in body.columns]
 
     rows = _filled_rows(body, columns)
     if len(layout.header) == 1:
@@ -56,15 +60,15 @@ def read_table(
     return FileColumns(dict(zip(names, values, strict=True)), lambda k: f"line {lines[rows[k]]}")
 
 
-def _standing(text: bytes) -> bytes:
+def _standing(text: Buffer) -> Buffer:
     """A list of numbers on one line, as a column."""
-    first, _, rest = text[:10_000_000].strip().partition(b"\n")
-    if rest or len(text) > 10_000_000:
+    lines = list(islice(filter(str.strip, each_line(text)), 2))
+    if len(lines) != 1:
         return text
-    line = first.decode().strip("[]()")
+    line = lines[0].strip().strip("[]()").strip()
     # In "1,5 2,5" the commas are not what separates.
     cells = re.split(r"\s*;\s*|,?\s+" if re.search(r"[;\s]", line) else ",", line.rstrip(",;"))
-    return "\n".join(cells).encode() if not any(map(is_name, cells)) else text
+    return text if any(map(is_name, cells)) else owned("\n".join(cells).encode())
 
 
 def _all_names(layout: Layout) -> list[str]:
@@ -90,9 +94,10 @@ def _all_names(layout: Layout) -> list[str]:
 
 def _filled_rows(body: Body, columns: Sequence[Numbers]) -> Indices:
     """A row is empty only if the columns that are not in use are empty too."""
-    empty = np.isnan(columns[0].values)
-    if empty.any():
-        empty[empty] = body.is_empty(np.flatnonzero(empty))
+    empty = np.logical_and.reduce([np.isnan(column.values) for column in columns])
+    if not empty.any():
+        return np.arange(len(empty))
+    empty[empty] = body.is_empty(np.flatnonzero(empty))
     return np.flatnonzero(~empty)
 
 

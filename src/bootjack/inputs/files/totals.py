@@ -1,14 +1,14 @@
 """Rows that summarise the others, which must never be resampled."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import islice
 
 import numpy as np
 
 from bootjack.arrays import Floats, Indices
 from bootjack.errors import InputError
 from bootjack.inputs.files.body import Body
-from bootjack.inputs.files.buffers import matching, take
 
 _TOTAL = r"(?:grand ?|sub[ -]?)?totals?"
 _ANYWHERE = re.compile(rf"(?:.+ )?{_TOTAL}(?: ?[:(].*)?", re.I)
@@ -46,19 +46,15 @@ def totals_row(body: Body, rows: Indices, columns: Sequence[Floats]) -> int | No
 
 
 def _labels(body: Body, rows: Indices) -> dict[int, str]:
-    def found(places: Sequence[int], pattern: re.Pattern[str]) -> dict[int, str]:
-        cells = ((place, cell) for place in places for cell in body.cells(int(rows[place])))
-        return {place: cell for place, cell in cells if pattern.fullmatch(cell)}
+    def found(lines: Iterable[tuple[int, str]], pattern: re.Pattern[str]) -> dict[int, str]:
+        cells = ((row, cell) for row, line in lines for cell in body.cells(line))
+        return {int(rows.searchsorted(row)): cell for row, cell in cells if pattern.fullmatch(cell)}
 
-    ends = found([0, *range(len(rows))[-_END_ROWS:]], _AT_AN_END)
+    ends = found(((row, body.rows[row]) for row in [rows[0], *rows[-_END_ROWS:]]), _AT_AN_END)
     # A word that comes back, such as "mean" in a column of methods, is a category.
     top = [cell for record in body.layout.top for cell in record.cells]
     labels = {place: cell for place, cell in ends.items() if top.count(cell) < 2}
-    # Subtotals can be anywhere. Searching the bytes first spares most files the slower pattern.
-    if re.search(b"otal", body.text) or re.search(b"OTAL", body.text):
-        places = np.flatnonzero(matching(take(body.rows, rows), r"(?s).*totals?\b.*"))
-        labels |= found(places[:10_000].tolist(), _ANYWHERE)
-    return labels
+    return labels | found(islice(body.rows.containing("total"), 10_000), _ANYWHERE)
 
 
 def _is_sum(values: Floats, place: int, least: int = 1) -> bool:
@@ -66,6 +62,6 @@ def _is_sum(values: Floats, place: int, least: int = 1) -> bool:
     others = values[1:] if place == 0 else values[:place]
     with np.errstate(all="ignore"):
         total = others.sum()
-        total = np.nansum(others) if np.isnan(total) else total
+        total = others.sum(where=~np.isnan(others)) if np.isnan(total) else total
         is_close = abs(values[place] - total) <= 1e-3 * abs(total) < np.inf  # cells are rounded
     return bool(is_close and np.count_nonzero(np.nan_to_num(others)) >= least)
