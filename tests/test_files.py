@@ -1,0 +1,234 @@
+"""Every form of a file gives the clean file's numbers, or a message with the remedy."""
+
+import gzip
+import io
+import zipfile
+from pathlib import Path
+from typing import Any
+from xml.sax.saxutils import escape
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_array_equal
+
+from bootjack import InputError
+from bootjack.inputs.files.form import Form
+from bootjack.inputs.files.reader import read_columns
+
+X, Y = [1.5, 2.25, -4.0, 8.5], [1200.5, 30.0, 41.0, 7.0]
+CLEAN = "x,y\n1.5,1200.5\n2.25,30\n-4,41\n8.5,7\n"
+LABELLED = "who,x,y\nAnn,1.5,1200.5\nBo,2.25,30\nCy,-4,41\nMax,8.5,7\n"
+GERMAN = CLEAN.replace(",", ";").replace(".", ",")
+
+
+class Reader:
+    def __init__(self, folder: Path) -> None:
+        self.path = folder / "数据 (1).CSV"
+        self.notes: list[str] = []
+
+    def __call__(self, content: str | bytes, *wanted: str, **form: Any) -> list[list[float]]:
+        self.path.write_bytes(content.encode() if isinstance(content, str) else content)
+        self.data = read_columns(str(self.path), wanted, Form(**form), self.notes.append)
+        return [column.tolist() for column in self.data.columns.values()]
+
+
+@pytest.fixture
+def read(tmp_path: Path) -> Reader:
+    return Reader(tmp_path)
+
+
+def workbook(**sheets: list[list[Any]]) -> bytes:
+    def cell(value: Any, place: str) -> str:
+        if not isinstance(value, str):
+            return f'<c r="{place}"><v>{value}</v></c>'
+        if value.startswith("#"):
+            return f'<c r="{place}" t="e"><v>{value}</v></c>'
+        return f'<c r="{place}" t="inlineStr"><is><t>{escape(value)}</t></is></c>'
+
+    data, kind = io.BytesIO(), "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
+    with zipfile.ZipFile(data, "w") as archive:
+        links = names = ""
+        for name, rows in sheets.items():
+            names += f'<sheet name="{name}" r:id="{name}"/>'
+            links += f'<Relationship Id="{name}" Type="{kind}/worksheet" Target="worksheets/{name}.xml"/>'  # noqa: E501
+            body = "".join(
+                f'<row r="{r}">'
+                + "".join(cell(v, f"{'ABCD'[c]}{r}") for c, v in enumerate(row) if v is not None)
+                + "</row>"
+                for r, row in enumerate(rows, 1)
+            )
+            sheet = f"<worksheet><sheetData>{body}</sheetData></worksheet>"
+            archive.writestr(f"xl/worksheets/{name}.xml", sheet)
+        root = f'<Relationship Id="r" Type="{kind}/officeDocument" Target="xl/workbook.xml"/>'
+        archive.writestr("_rels/.rels", f"<Relationships>{root}</Relationships>")
+        archive.writestr("xl/_rels/workbook.xml.rels", f"<Relationships>{links}</Relationships>")
+        book = f'<workbook xmlns:r="{kind}"><sheets>{names}</sheets></workbook>'
+        archive.writestr("xl/workbook.xml", book)
+    return data.getvalue()
+
+
+ROWS: list[list[Any]] = [["x", "y"], *map(list, zip(X, Y, strict=True))]
+SAME = {
+    "clean": CLEAN,
+    "semicolons": CLEAN.replace(",", ";"),
+    "tabs": CLEAN.replace(",", "\t"),
+    "bars": CLEAN.replace(",", "|"),
+    "aligned with spaces": CLEAN.replace(",", "   "),
+    "windows": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "old mac": CLEAN.replace("\n", "\r"),
+    "mixed line ends": CLEAN.replace("30\n", "30\r").replace("41\n", "41\r\n").strip(),
+    "quotes": '"' + CLEAN.strip().replace(",", '","').replace("\n", '"\n"') + '"',
+    "spaces": CLEAN.replace(",", " , ").replace("30", '"30"'),
+    "empty rows": "\n" + CLEAN.replace("30\n", "30\n\n,\n") + ",\n\n",
+    "row of spaces": CLEAN.replace("30\n", "30\n  \n"),
+    "empty columns": CLEAN.replace("\n", ",,\n"),
+    "separator after rows only": "x,y\n" + CLEAN[4:].replace("\n", ",\n"),
+    "capitals": CLEAN.upper(),
+    "exponent and minus sign": CLEAN.replace("30", "3E+01").replace("-", "\u2212"),
+    "title": "Results, final\n\n" + CLEAN,
+    "padded title": "Results,\n,\n" + CLEAN,
+    "export details": "Exported,2024-01-31\nRows,4\n\n" + CLEAN,
+    "comments": "# made by hand\n" + CLEAN,
+    "separator line": "sep=;\n" + GERMAN,
+    "decimal commas": GERMAN,
+    "quoted decimal commas": 'x,y\n"1,5","1200,5"\n"2,25",30\n-4,41\n"8,5",7\n',
+    "thousands commas": CLEAN.replace("1200.5", '"1,200.5"'),
+    "thousands points": GERMAN.replace("1200", "1.200"),
+    "thousands spaces": GERMAN.replace("1200", "1\u202f200"),
+    "signs": "x,y\n$1.5,1200.5%\n$2.25,30%\n-$4,41 %\n$8.5,7%\n",
+    "pandas row numbers": pd.DataFrame({"x": X, "y": Y}).to_csv(),
+    "totals": CLEAN + "Total,1278.5\n",
+    "gzip": gzip.compress(CLEAN.encode()),
+    "parquet": pd.DataFrame({"x": X, "y": Y}, index=[5, 3, 9, 1]).to_parquet(),
+    "workbook": workbook(Data=ROWS, Empty=[]),
+    "workbook with margins": workbook(Data=[["Title"], [], *([None, *row] for row in ROWS)]),
+}
+
+
+@pytest.mark.parametrize("wanted", [(), ("x", "y")])
+@pytest.mark.parametrize("form", SAME)
+def test_same_numbers_as_the_clean_file(read: Reader, form: str, wanted: tuple[str, ...]) -> None:
+    assert read(SAME[form], *wanted) == [X, Y]
+    assert [name.lower() for name in read.data.columns] == ["x", "y"]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "1.5\n2.25\n-4\n8.5",
+        "1.5 2.25 -4 8.5\n",
+        "1.5,2.25,-4,8.5",
+        "[1.5, 2.25, -4, 8.5]",
+        "1,5; 2,25; -4; 8,5",
+        "1,5\n2,25\n-4\n8,5\n",
+        "body mass\n1,5\n2,25\n-4\n8,5\n",
+        "Title\n\nmass\n1.5\n2.25\n-4\n8.5\n",
+        "# a comment\n1.5\n2.25\n-4\n8.5\n",
+    ],
+)
+def test_single_column(read: Reader, content: str) -> None:
+    assert read(content) == [X]
+
+
+@pytest.mark.parametrize(
+    ("content", "message", "form", "expected"),
+    [
+        ("4,75\n3,5\n", "--decimal comma", {"decimal": "comma"}, [[4.75, 3.5]]),
+        ("4,75\n3,5\n", "--separator ,", {"separator": ","}, [[4, 3], [75, 5]]),
+        ("x\n1,250\n980\n", "Line 2.*--decimal", {"decimal": "point"}, [[1250, 980]]),
+        ("x\n1,250\n980\n", "Line 2.*--decimal", {"decimal": "comma"}, [[1.25, 980]]),
+        ("x;y\n1.250;1\n9;2\n", "'1.250'.*--decimal", {"decimal": "comma"}, [[1250, 9], [1, 2]]),
+        ("2019,2020\n1,7\n3.5,4\n", "--header", {"header": True}, [[1, 3.5], [7, 4]]),
+        (CLEAN.replace("y\n", "y\nmg,s\n"), "units.*--skip-lines 2", {"skip_lines": [2]}, [X, Y]),
+        (CLEAN + "Source: us\n", "Line 6 has 1 cell", {"skip_lines": [6]}, [X, Y]),
+        (CLEAN + "8.25,1278.5\n", "totals.*--skip-lines 6", {"skip_lines": [6]}, [X, Y]),
+        ("1\n2\n3\n6\n", "--keep-totals", {"keep_totals": True}, [[1, 2, 3, 6]]),
+        (CLEAN.replace("x", "é").encode("cp1252"), "--encoding", {"encoding": "cp1252"}, [X, Y]),
+        (CLEAN.encode("utf-16"), "--encoding", {"encoding": "utf-16"}, [X, Y]),
+        (workbook(A=ROWS[:3], B=ROWS), "--sheet 'A' or 'B'", {"sheet": "b"}, [X, Y]),
+    ],
+    ids=range(13),
+)
+def test_the_named_option_settles_it(
+    read: Reader, content: str | bytes, message: str, form: dict[str, Any], expected: Any
+) -> None:
+    with pytest.raises(InputError, match=message):
+        read(content)
+    assert read(content, **form) == expected
+
+
+@pytest.mark.parametrize(
+    ("content", "wanted", "message"),
+    [
+        (CLEAN.replace("41", "<0.1"), "", r"\(1\).CSV: Line 4, column 'y': '<0.1' is not a number"),
+        ("<0.1\n2\n3\n", "", "Line 1, column 'V1': '<0.1'"),
+        (workbook(A=[*ROWS, [], [1, "#DIV/0!"]]), "", "Line 7, column 'y': '#DIV/0!'"),
+        (CLEAN.replace("41", "41%"), "", "Line 4.*one unit"),
+        (CLEAN.replace("41", '"4,1"'), "", "Line 4.*decimal mark"),
+        (CLEAN.replace("1200", "1,200"), "y", "Line 2 has 3 cells.*quotes"),
+        ("x,y\n1,5,2,5\n3,5,4,5\n", "", "Line 2 has 4 cells"),
+        ('x,note\n1,a\n2,"b\n3,c\n', "x", "quote on line 3"),
+        ('x,note\n1,"a\nb"\n?,c\n', "x", "Line 4, column 'x'"),
+        (LABELLED, "", "text in 'who'. Choose from 'x' and 'y' with --columns"),
+        (LABELLED, "who", "nor is any other cell"),
+        (LABELLED, "whom", "Did you mean 'who'"),
+        (LABELLED + "Mean,2.06,319.6\n", "x", "Line 6 .* labelled 'Mean'"),
+        (LABELLED.replace("Cy", "A Total,3.75,1230.5\nCy"), "x", "--skip-lines 4,"),
+        ("x,x\n1,2\n3,4\n", "x", "2 columns are named"),
+        ("x,y\n", "", "no rows"),
+        ("", "", "no data"),
+        (gzip.compress(CLEAN.encode())[:-9], "", "gzip data are damaged"),
+        (workbook(A=ROWS)[:-30], "", "cannot be read as a workbook"),
+        (pd.DataFrame({"x": X}).to_parquet()[:-9], "", "cannot be read as Parquet"),
+        (pd.DataFrame({"g": ["a"], "x": [1]}).to_parquet(), "", "Choose from 'x'"),
+    ],
+    ids=range(21),
+)
+def test_refusals(read: Reader, content: str | bytes, wanted: str, message: str) -> None:
+    with pytest.raises(InputError, match=message):
+        read(content, *wanted.split())
+
+
+@pytest.mark.parametrize("total", [LABELLED + "TOTAL:,8.25,\n", LABELLED + "\nSumme,8.25,1\n"])
+def test_totals_are_left_out_with_a_note(read: Reader, total: str) -> None:
+    assert read(total, "x") == [X]
+    assert "holds totals" in read.notes[0]
+
+
+def test_missing_cells_keep_their_row_and_line(read: Reader) -> None:
+    assert_array_equal(read("g,x\na,1\n\nb,\nc, n/a\nd,4\n", "x"), [[1, np.nan, np.nan, 4]])
+    assert [read.data.row_name(row) for row in range(4)] == [f"line {k}" for k in (2, 4, 5, 6)]
+
+
+def test_single_column_tells_empty_lines_from_missing_values(read: Reader) -> None:
+    assert_array_equal(read('x\n1\n\n""\nNA\n4\n\n'), [[1, np.nan, np.nan, 4]])
+    assert read.notes == ["Empty lines are left out: 3."]
+
+
+def test_names(read: Reader) -> None:
+    assert read("Gro\u0308ße,x,X\n1,2,3\n4,5,6\n", "größe", "X") == [[1, 4], [3, 6]]
+    assert read("land,2019,2020\na,1,2\nb,3,4\n", "2020") == [[2, 4]]
+    assert read(CLEAN[4:], "v2") == [Y]
+    assert read("Mass, kg\n4,75\n3,5\n", "mass, kg") == [[4.75, 3.5]]
+
+
+def test_true_and_false(read: Reader) -> None:
+    assert read("won\nTRUE\nfalse\nTrue\n") == [[1, 0, 1]]
+
+
+def test_a_workbook_holds_exact_numbers(read: Reader) -> None:
+    book = workbook(Notes=[["Hello"]], Data=[["x"], [1.234], [0.1 + 0.2], [1e-300]])
+    assert read(book, "x") == read(book, "x", decimal="comma") == [[1.234, 0.1 + 0.2, 1e-300]]
+
+
+def test_a_file_of_many_blocks(read: Reader) -> None:
+    values = np.random.default_rng(1).normal(size=200_000)
+    values[::1000] = np.nan
+    lines = pd.DataFrame({"g": "plot", "x": values}).to_csv(index=False).splitlines()
+    lines.insert(150_000, "")
+    assert_array_equal(read("\r\n".join(lines), "x"), [values])
+    assert read.data.row_name(199_999) == "line 200002"
+    lines.insert(170_000, "Subtotal,1")
+    with pytest.raises(InputError, match="Line 170001 looks like a totals row"):
+        read("\n".join(lines), "x")
