@@ -213,6 +213,12 @@ def test_names(read: Reader) -> None:
     assert read("Mass, kg\n4,75\n3,5\n", "mass, kg") == [[4.75, 3.5]]
 
 
+def test_a_narrow_first_line_is_not_always_a_title(read: Reader) -> None:
+    assert_array_equal(read("1.5,\n4.5,5\n7,9\n"), [[1.5, 4.5, 7], [np.nan, 5, 9]])
+    with pytest.raises(InputError, match="Choose from 'x' and 'y'"):
+        read("x,y,\n1,2,a\n3,4,b\n")
+
+
 def test_true_and_false(read: Reader) -> None:
     assert read("won\nTRUE\nfalse\nTrue\n") == [[1, 0, 1]]
 

@@ -1,6 +1,8 @@
 """The command line: options in, a report out, and every failure as one message."""
 
+import atexit
 import contextlib
+import gc
 import io
 import os
 import sys
@@ -37,6 +39,8 @@ app.register_install_completion_command()
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status."""
+    if arguments is None:
+        _spare_collections()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
@@ -52,6 +56,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
         tell(f"Error: {_explain(error)}")
         return _FAILED
     return 0
+
+
+def _spare_collections() -> None:
+    """Searching Numba's many objects for garbage, at import and at exit, slows a short run."""
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
 
 
 def _explain(error: Exception) -> str:

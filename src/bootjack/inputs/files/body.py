@@ -10,14 +10,17 @@ from statistics import mode
 import pyarrow as pa
 import pyarrow.csv
 
-from bootjack.arrays import Flags, Indices
+from bootjack.arrays import Indices
 from bootjack.errors import InputError
 from bootjack.inputs.files.buffers import Buffer, Cells, owned
 from bootjack.inputs.files.form import Decimal
 from bootjack.inputs.files.layout import Layout
 from bootjack.inputs.files.lines import Lines, each_line, length
-from bootjack.inputs.files.notation import MARKS, SPACES
+from bootjack.inputs.files.notation import MARKS
 from bootjack.inputs.files.records import join, split
+
+_END = "\ud800"
+"""No valid text holds it. Put after the last line, only an open quote can swallow it."""
 
 
 @dataclass(frozen=True)
@@ -30,14 +33,12 @@ class Body:
     """The line on which each row starts."""
     layout: Layout
 
-    def is_empty(self, rows: Indices) -> Flags:
+    def empty_rows(self) -> Indices:
         # In a single column, "" is how programs write a missing value.
-        quote = '"' * (len(self.layout.header) > 1)
-        pattern = f"[{SPACES}{quote}\\r\\n\\x{ord(self.layout.separator):02x}]*"
-        return self.rows.match(rows, pattern)
+        return self.rows.empty(self.layout.separator, quotes=len(self.layout.header) > 1)
 
     def cells(self, line: str) -> list[str]:
-        return next(split([line], self.layout.separator)).cells
+        return next(split([line.replace("\r", "")], self.layout.separator)).cells
 
 
 def read_body(text: Buffer, layout: Layout, chosen: list[int], decimal: Decimal | None) -> Body:
@@ -64,7 +65,7 @@ def _columns(
     try:
         table = pyarrow.csv.read_csv(
             pa.BufferReader(text),
-            pyarrow.csv.ReadOptions(column_names=names, block_size=1 << 22),
+            pyarrow.csv.ReadOptions(column_names=names),
             pyarrow.csv.ParseOptions(delimiter=layout.separator, ignore_empty_lines=False),
             pyarrow.csv.ConvertOptions(
                 include_columns=used,
@@ -74,6 +75,7 @@ def _columns(
                 strings_can_be_null=True,
                 check_utf8=False,
             ),
+            memory_pool=pa.system_memory_pool(),  # Arrow's own is slow to warm up, for one read
         )
     except pa.ArrowInvalid:
         if decimal is None:
@@ -88,14 +90,13 @@ def _even_rows(text: Buffer, layout: Layout, starts: list[int]) -> Iterator[list
     named = max((k for k, name in enumerate(layout.header, 1) if name), default=width)
     # The header and the rows may differ by a trailing separator, but only if all rows agree.
     usual = max(named, mode(len(record.cells) for record in layout.top))
-    # Only an open quote can swallow this mark.
-    lines = chain(each_line(text), ["\0"])
+    lines = chain(each_line(text), [_END])
     with suppress(csv.Error):
         for record in split(lines, layout.separator, line):
             cells = record.cells
-            if cells == ["\0"]:
+            if cells == [_END]:
                 return
-            if cells and cells[-1].endswith("\0") and record.end > record.line:
+            if cells and cells[-1].endswith(_END):
                 break
             if record.extent > width or (record.extent and len(cells) not in (width, usual)):
                 raise InputError(_uneven(record.line, len(cells), width, layout.separator))

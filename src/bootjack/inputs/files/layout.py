@@ -134,11 +134,13 @@ def _header(records: list[Record], wanted: Sequence[str], is_there: bool | None)
         names = [cell for cell in rows[k].cells if cell]
         if rows[k].line > rows[k - 1].end + 1 and len(names) >= extent and all(map(is_name, names)):
             return rows[k]
-    first = rows[start]
-    if any(map(is_name, first.cells)):
+    first, above = rows[start], [row for row in rows[:start] if any(map(is_name, row.cells))]
+    # A header can be narrow too, if the last columns have no names.
+    is_narrow = bool(above) and above[-1].extent > 1 and any(map(is_number, first.cells))
+    if any(map(is_name, first.cells)) and not is_narrow:
         return first
-    if start:
-        return rows[start - 1]
+    if above:
+        return above[-1]
     if _counts_up(first) and not any(map(_counts_up, rows[1:])):
         raise InputError(
             f"Line {first.line} may be data or the names of the columns. "

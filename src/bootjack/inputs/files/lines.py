@@ -9,7 +9,8 @@ import numpy as np
 import pyarrow as pa
 
 from bootjack.arrays import Flags, Indices
-from bootjack.inputs.files.buffers import Buffer, Cells, cut, matching, take
+from bootjack.inputs.files.buffers import Buffer, Cells, cut, matching
+from bootjack.inputs.files.notation import SPACES
 
 _BLOCK = 1 << 18
 """Bytes that stay in the cache over several passes."""
@@ -44,11 +45,16 @@ class Lines:
         block = int(self._firsts.searchsorted(row, "right")) - 1
         return str(self._split(block)[row - int(self._firsts[block])].as_py())
 
-    def match(self, rows: Indices, pattern: str) -> Flags:
-        """Which of these lines, given in order, fit the pattern."""
-        parts = enumerate(np.split(rows, rows.searchsorted(self._firsts[1:-1])))
-        lines = [take(self._split(k), part - self._firsts[k]) for k, part in parts if part.size]
-        return matching(pa.chunked_array(lines, pa.large_string()), pattern)
+    def empty(self, separator: str, quotes: bool) -> Indices:
+        """The rows of nothing but spaces, separators and perhaps quotes."""
+        quote = '"' * quotes
+        pattern = f"[{SPACES}{quote}\\r\\n\\x{ord(separator):02x}]*"
+        found = [
+            np.flatnonzero(matching(self._split(k), pattern)) + self._firsts[k]
+            for k, block in enumerate(self._blocks)
+            if _may_have_empty_line(block, separator)
+        ]
+        return np.concatenate([np.zeros(0, np.int64), *found])
 
     def containing(self, word: str) -> Iterator[tuple[int, str]]:
         """The row and text of each line that holds a word of small letters, in any case."""
@@ -67,6 +73,14 @@ def _breaks(block: Buffer) -> Flags:
     """The line ends that another line follows."""
     breaks: Flags = np.frombuffer(block, np.uint8)[:-1] == ord("\n")
     return breaks
+
+
+def _may_have_empty_line(block: Buffer, separator: str) -> bool:
+    codes = np.frombuffer(block, np.int8)  # signed, so that wide spaces count as low too
+    is_filler = (codes <= ord('"')) | (codes == ord(separator))
+    # Two in a row, since a line may well start with a quote or an empty cell.
+    opens_empty = is_filler & (np.append(is_filler[1:], True) | (codes == ord("\n")))
+    return bool(opens_empty[0] or (_breaks(block) & opens_empty[1:]).any())
 
 
 def _may_hold(block: Buffer, word: str) -> bool:

@@ -14,6 +14,8 @@ from bootjack.errors import InputError
 from bootjack.inputs.files.buffers import Buffer, cut, owned
 from bootjack.inputs.files.lines import length
 
+_MAPPED_SIZE = 1 << 22
+
 
 def load(file: str) -> Buffer:
     """The contents, not the name, tell whether a file is compressed."""
@@ -29,12 +31,10 @@ def load(file: str) -> Buffer:
 
 
 def _contents(path: Path) -> Buffer:
-    with path.open("rb") as stream:
-        size = os.fstat(stream.fileno()).st_size
-        if not size or not stream.seekable():  # a pipe
-            return owned(stream.read())
-        data = pa.allocate_buffer(size)
-        return data[: stream.readinto(data)]
+    if path.stat().st_size < _MAPPED_SIZE:  # as is any pipe
+        return owned(path.read_bytes())
+    with pa.memory_map(os.fsencode(path)) as mapped:
+        return mapped.read_buffer()
 
 
 def begins(data: Buffer, *marks: bytes) -> bool:

@@ -94,11 +94,11 @@ def _all_names(layout: Layout) -> list[str]:
 
 def _filled_rows(body: Body, columns: Sequence[Numbers]) -> Indices:
     """A row is empty only if the columns that are not in use are empty too."""
-    empty = np.logical_and.reduce([np.isnan(column.values) for column in columns])
-    if not empty.any():
-        return np.arange(len(empty))
-    empty[empty] = body.is_empty(np.flatnonzero(empty))
-    return np.flatnonzero(~empty)
+    rows = np.arange(len(body.rows), dtype=np.uint32)
+    if all(np.isnan(column.values).any() for column in columns):
+        empty = body.empty_rows()
+        return np.delete(rows, empty) if empty.size else rows
+    return rows
 
 
 def _note_gaps(body: Body, rows: Indices, form: Form, note: Callable[[str], None]) -> None:

@@ -1,6 +1,7 @@
 """Rows that summarise the others, which must never be resampled."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from itertools import islice
 
@@ -48,7 +49,7 @@ def totals_row(body: Body, rows: Indices, columns: Sequence[Floats]) -> int | No
 def _labels(body: Body, rows: Indices) -> dict[int, str]:
     def found(lines: Iterable[tuple[int, str]], pattern: re.Pattern[str]) -> dict[int, str]:
         cells = ((row, cell) for row, line in lines for cell in body.cells(line))
-        return {int(rows.searchsorted(row)): cell for row, cell in cells if pattern.fullmatch(cell)}
+        return {bisect_left(rows, row): cell for row, cell in cells if pattern.fullmatch(cell)}
 
     ends = found(((row, body.rows[row]) for row in [rows[0], *rows[-_END_ROWS:]]), _AT_AN_END)
     # A word that comes back, such as "mean" in a column of methods, is a category.

@@ -17,7 +17,7 @@ def sheet_text(data: bytes, wanted: Sequence[str], form: Form, separator: str) -
     mark = MARKS[form.decimal or "point"][0]
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
-        sheet = book.get_sheet_by_name(_choose(book, wanted, form.sheet))
+        sheet = book.get_sheet_by_name(_choose(book, wanted, form.sheet), load_merged_cells=False)
         rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
     except CalamineError as error:
         raise InputError(
@@ -37,7 +37,10 @@ def _choose(book: CalamineWorkbook, wanted: Sequence[str], typed: str | None) ->
         raise InputError(f"There is no sheet {typed!r}. Give --sheet {listing(names, 'or')}.")
     if len(names) == 1:
         return names[0]
-    tops = {name: book.get_sheet_by_name(name).to_python(nrows=100) for name in names}
+    tops = {
+        name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(nrows=100)
+        for name in names
+    }
     found = {
         name: max(hits([_text(cell, ".") for cell in row], wanted) for row in top)
         for name, top in tops.items()
