@@ -89,7 +89,10 @@ def jobs() -> Iterator[Job]:
         yield Job(f"mean, n = {n:,}, B = {b:,}", floor, ours(x, "mean", b), peers)
     for n, b, floor in ((1000, 9999, 50), (100_000, 999, 200)):
         x = column(n)
-        peers = {"SciPy": scipy((x,), np.median, b), "tsbootstrap": compiled(x, ("quantile", 0.5), b)}
+        peers = {
+            "SciPy": scipy((x,), np.median, b),
+            "tsbootstrap": compiled(x, ("quantile", 0.5), b),
+        }
         yield Job(f"median, n = {n:,}, B = {b:,}", floor, ours(x, "median", b), peers)
 
     x, b = column(1000), 9999
@@ -105,7 +108,9 @@ def jobs() -> Iterator[Job]:
         yield Job(f"correlation, n = 1,000, {kind}", 20, ours(data, "correlation", b), peers)
     peers = {"tsbootstrap": compiled(x, "std", b), "SciPy": scipy((x,), np.std, b)}
     yield Job("sd, n = 1,000", 5, ours(x, "sd", b), peers)
-    yield Job("kurtosis, n = 1,000", 5, ours(x, "kurtosis", b), {"SciPy": scipy((x,), stats.kurtosis, b)})
+    yield Job(
+        "kurtosis, n = 1,000", 5, ours(x, "kurtosis", b), {"SciPy": scipy((x,), stats.kurtosis, b)}
+    )
     yield Job("max, n = 1,000", 5, ours(x, "max", b), {"SciPy": scipy((x,), np.max, b)})
     peers = {"SciPy": lambda: stats.bootstrap((x,), np.mean, rng=np.random.default_rng(1))}
     yield Job("mean, n = 1,000, each library's defaults", 5, partial(bj.bootstrap, x, rng=1), peers)

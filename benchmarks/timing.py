@@ -40,5 +40,7 @@ def report(job: Job) -> bool:
     met = min(ratios.values()) >= job.floor
     peers = ", ".join(f"{name} {ratio:.1f}x" for name, ratio in ratios.items())
     verdict = "" if met else " MISSED"
-    print(f"| {job.name} | {1e3 * ours:,.2f} ms | {peers} | {job.floor:.2g}x{verdict} |", flush=True)
+    print(
+        f"| {job.name} | {1e3 * ours:,.2f} ms | {peers} | {job.floor:.2g}x{verdict} |", flush=True
+    )
     return met

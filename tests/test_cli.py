@@ -130,7 +130,7 @@ def test_names_cannot_drive_the_terminal(run: Run) -> None:
         (f"ci {LAW} --stat absent.py:f", "could not be loaded"),
         (f"ci {LAW} --stat math:pi", "no function 'pi'"),
         (f"ci {LAW} --stat math:sqrt", "sqrt raised TypeError"),
-        (f"ci {LAW} --stat sys:exit --columns GPA", "called exit"),
+        (f"ci {LAW} --stat sys:exit --columns GPA", "raised SystemExit"),
         (f"ci {LAW} --n-resamples 1", "--n-resamples"),
         (f"ci {LAW} --encoding nonsense", "no encoding"),
         (f"ci {LAW} --skip-lines 17", "no line 17"),

@@ -32,10 +32,12 @@ class Question:
     methods: tuple[str, ...]
     confidence: Confidence
     simultaneous: bool
+    caution: float = 1.0
 
     def tail_for(self, evidence: Sequence[Evidence]) -> Callable[[float], float]:
         sides = self.confidence.sides
-        return SharedTail(evidence, sides) if self.simultaneous else lambda a: a / len(sides)
+        shared = SharedTail(evidence if self.simultaneous else (), sides)
+        return lambda alpha: shared(alpha) ** self.caution
 
     def tail(self, evidence: Sequence[Evidence]) -> float:
         return self.tail_for(evidence)(1.0 - self.confidence.level)
@@ -85,8 +87,8 @@ class Analysis:
         else:
             methods = (method,) * len(self.evidence)
             for evidence in self.evidence:
-                require_valid(method, evidence.term)
-        return Question(methods, confidence, simultaneous)
+                require_valid(method, evidence.term, self.run.populations[0])
+        return Question(methods, confidence, simultaneous, self.options.caution)
 
     def limits(self, question: Question) -> Floats:
         tail = question.tail(self.evidence)
@@ -118,6 +120,7 @@ class Analysis:
             asked = {side: float(limits[int(side > 0), k]) for side in question.confidence.sides}
             about_term = [
                 *(self._automatic[k][1] if automatic else ()),
+                *self._size_findings(evidence),
                 *findings.about_replicates(evidence, name),
                 *self._influence_findings(evidence, name, automatic),
                 *findings.about_limits(evidence, name, tail, asked),
@@ -129,7 +132,7 @@ class Analysis:
     def _automatic(self) -> list[tuple[str, list[Finding]]]:
         preferred = self.preferred or [m for t in self.tracks for m in auto.prefer(t, self.n)]
         pairs = zip(preferred, self.evidence, strict=True)
-        return [auto.confirm(name, evidence, self.samples) for name, evidence in pairs]
+        return [auto.confirm(name, evidence, self.run.populations) for name, evidence in pairs]
 
     def _general_findings(self, question: Question) -> Iterator[Finding]:
         level = question.confidence.level
@@ -140,6 +143,8 @@ class Analysis:
                 f"You may have meant level={1 - level:g}.",
                 serious=True,
             )
+        for population in self.run.populations:
+            yield from population.findings()
         dropped = sum(sample.dropped for sample in self.samples)
         if dropped:
             total = dropped + sum(sample.n for sample in self.samples)
@@ -156,6 +161,16 @@ class Analysis:
                 f"Monte Carlo error of {self.imprecision:.2g} standard errors.",
                 "It may sit at a step between two values. Ask for less precision.",
                 serious=True,
+            )
+
+    def _size_findings(self, evidence: Evidence) -> Iterator[Finding]:
+        track = next(track for track in self.tracks if track is evidence.source)
+        if track.population_values.size_dependent[evidence.index]:
+            yield Finding(
+                "size-dependent",
+                "The statistic changes with the number of rows, so it has no population value. The "
+                "interval is for its mean over samples of this size.",
+                "The bias is zero by that definition.",
             )
 
     def _influence_findings(

@@ -1,4 +1,4 @@
-"""The rule behind ``method="auto"``. It reads the statistic and the data, never the clock.
+"""The rule behind ``method="auto"``. It reads the statistic, the scheme and the data.
 
 `prefer` chooses before resampling, so that the right evidence is gathered in one pass. `confirm`
 looks at that evidence, and falls back where the preferred method cannot work.
@@ -9,118 +9,135 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bootjack.arrays import Floats
-from bootjack.contracts import Estimator, Finding, Term
+from bootjack.contracts import Finding, Population, Term
 from bootjack.engine.track import Track
 from bootjack.errors import StatisticError
 from bootjack.inference.evidence import Evidence
-from bootjack.inference.findings import PILE
 from bootjack.inference.methods import METHODS
 from bootjack.inference.tails import SIDES, Side, opposite
-from bootjack.sample import Sample
+from bootjack.lazy import lazy
 
 FEWEST_ROWS = 5
 """With fewer, there are too few different resamples to read a tail from."""
-SMALL = 50
+GUARDED = {"t": 200, "chi-square": 50, None: 200}
+"""The most rows for which the studentized interval is guarded, by the term's normal theory."""
 LARGE = 10_000
-NESTED = {True: 1000, False: 200}
-"""The most rows for a second level of resampling, by whether the statistic works on batches."""
+"""Beyond this, BCa is as accurate as the studentized interval, and cheaper."""
 
 
 def prefer(track: Track, n: int) -> list[str]:
     """A method for each term of an estimator."""
-    estimator = track.estimator
-    has_errors = track.use_formula or track.error_function is not None
-    rows = sum(population.sample.n for population in track.run.populations)
-    if has_errors:
-        studentize = [n <= LARGE] * len(estimator.terms)
-    elif n >= FEWEST_ROWS and rows <= NESTED[estimator.is_batched] and _may_be_smooth(estimator):
+    chooser = _Chooser(track, n)
+    return [chooser.choose(k, term) for k, term in enumerate(track.estimator.terms)]
+
+
+class _Chooser:
+    def __init__(self, track: Track, n: int) -> None:
+        self.track, self.n, self.kind = track, n, track.population.kind
+        rows = sum(population.sample.n for population in track.run.populations)
+        self.can_nest = rows <= track.most_rows_to_nest
+        self.can_studentize = n <= LARGE if track.has_errors else self.can_nest
+
+    def choose(self, index: int, term: Term) -> str:
+        if term.successes is not None:
+            return "binomial"
+        if self.kind == "model":
+            return "studentized" if self.can_studentize else "basic"
+        if self.kind == "subsamples":
+            return "studentized" if self.track.has_errors else "basic"
+        if term.quantile and (self.kind == "rows" or self._is_extreme(term.quantile.p)):
+            return "order-statistic"
+        if self.n < FEWEST_ROWS:
+            return term.normal_theory or "none"
+        if self.kind == "weights":
+            return "expanded"
+        if self.n > LARGE:
+            return "bca"
+        if not self.track.has_errors and not self._smooth_terms[index]:
+            return (
+                "percentile" if self.kind == "smoothed" and term.quantile else self._for_steps(term)
+            )
+        if not self.can_studentize:
+            return "expanded-bca"
+        if term.scale == "fisher":
+            return "symmetric"
+        return (
+            "guarded"
+            if self.n <= GUARDED[term.normal_theory] and not term.robust
+            else "studentized"
+        )
+
+    def _for_steps(self, term: Term) -> str:
+        """Statistics built on a few ranks have a wide bootstrap distribution already."""
+        return "bca" if term.robust else "expanded-bca"
+
+    def _is_extreme(self, p: float) -> bool:
+        """Whether all the data lie on one side of the quantile too often to bound it."""
+        return bool(max(p, 1 - p) ** self.n > 0.025)
+
+    @lazy
+    def _smooth_terms(self) -> list[bool]:
+        """Leaving a row out moves a median and its kin to one of a few values only.
+
+        The standard errors of such statistics are too noisy to studentize with.
+        """
+        track = self.track
+        if not self.can_nest and (track.estimator.is_function or self.n > 500):
+            return [True] * len(track.estimator.terms)
         parts = range(len(track.run.populations))
-        values = np.concatenate([track.leave_one_out(part) for part in parts], axis=1)
-        studentize = [_is_smooth(line) for line in values]
-    else:
-        studentize = [False] * len(estimator.terms)
-    return [_prefer(t, n, s) for t, s in zip(estimator.terms, studentize, strict=True)]
-
-
-def _prefer(term: Term, n: int, studentize: bool) -> str:
-    if term.successes is not None:
-        return "binomial"
-    if term.quantile is not None:
-        return "order-statistic"
-    if n < FEWEST_ROWS:
-        return term.normal_theory or "none"
-    if not studentize:
-        return "expanded-bca" if n <= LARGE else "bca"
-    if term.scale == "fisher":
-        return "symmetric"
-    return "guarded" if term.normal_theory and n <= SMALL else "studentized"
-
-
-def _may_be_smooth(estimator: Estimator) -> bool:
-    return any(term.quantile is None for term in estimator.terms)
-
-
-def _is_smooth(leave_one_out: Floats) -> bool:
-    """Medians and their kin take a few values only, and their standard errors are too noisy."""
-    if not np.isfinite(leave_one_out).all():
-        return False
-    ordered = np.sort(leave_one_out)
-    distinct = 1 + np.count_nonzero(np.diff(ordered) > 1e-9 * (ordered[-1] - ordered[0]))
-    return bool(distinct > min(6, ordered.size // 2))
+        values = np.sort(np.concatenate([track.leave_one_out(part) for part in parts], axis=1))
+        with np.errstate(invalid="ignore"):
+            steps = (np.diff(values) > 1e-9 * np.ptp(values, axis=1, keepdims=True)).sum(axis=1)
+        smooth: list[bool] = (steps >= min(6, values.shape[1] // 2)).tolist()
+        return smooth
 
 
 def confirm(
-    preferred: str, evidence: Evidence, samples: Sequence[Sample]
+    preferred: str, evidence: Evidence, populations: Sequence[Population]
 ) -> tuple[str, list[Finding]]:
     """The method to use, and the reason if that is not the usual one."""
+    kind, quantile = populations[0].kind, evidence.term.quantile
     if preferred == "binomial":
         return preferred, _note("Values that are all 0 or 1 get the exact binomial interval.")
-    quantile = evidence.term.quantile
-    if quantile is not None and quantile.values[0] < quantile.values[-1]:
-        return preferred, []
-    if not math.isfinite(evidence.estimate) or evidence.is_constant:
+    if preferred == "order-statistic" and quantile and quantile.values[0] < quantile.values[-1]:
+        reason = "This scheme cannot bound so extreme a quantile, so order statistics are used."
+        return preferred, [] if kind == "rows" else _note(reason)
+    if not math.isfinite(evidence.estimate) or evidence.is_constant or evidence.is_outside:
         return "none", []
-    if evidence.share_below in (0.0, 1.0):
-        return "none", []
-    if evidence.source.estimator.is_function and any(
-        _is_capped(evidence, s, samples) for s in SIDES
-    ):
+    is_function = evidence.source.estimator.is_function
+    if is_function and kind == "rows" and any(_is_capped(evidence, s, populations) for s in SIDES):
         return "boundary", []
     tails = evidence.tails
     if tails.finite.size < tails.values.size:
         return "percentile", _note("Only the percentile interval can use infinite replicates.")
-    if evidence.n < FEWEST_ROWS:
+    if evidence.n < FEWEST_ROWS and kind not in ("model", "subsamples"):
         return preferred, [_few_rows(evidence.n, preferred)]
     if tails.failed >= 0.01 * tails.total:
-        return "expanded", _note(
-            "With failed replicates, the expanded percentile interval is used."
-        )
-    if "errors" in METHODS[preferred].needs and not _can_studentize(evidence):
-        return "expanded-bca", _note(
-            "Standard errors failed, so the expanded BCa interval is used."
-        )
+        return "expanded", _note("Replicates failed, so the expanded percentile interval is used.")
+    if "errors" in METHODS[preferred].needs and not _has_usable_errors(evidence):
+        fallback = "basic" if "jackknife" in populations[0].refusals else "expanded-bca"
+        return fallback, _note(f"Standard errors failed, so the {fallback} interval is used.")
     return preferred, []
 
 
-def _is_capped(evidence: Evidence, side: Side, samples: Sequence[Sample]) -> bool:
+def _is_capped(evidence: Evidence, side: Side, populations: Sequence[Population]) -> bool:
     """Whether the statistic is held back by the most extreme rows, as a maximum is."""
     pile = evidence.pile(side)
-    if pile < 4 * PILE or pile <= evidence.pile(opposite(side)):
+    if pile < 0.1 or pile <= evidence.pile(opposite(side)):
         return False
     end = float(evidence.tails.values[::-side][0])
-    columns = [values for sample in samples for values in sample.numbers if values is not None]
+    columns = [values for p in populations for values in p.sample.numbers if values is not None]
     if end == evidence.estimate and any(side * end == (side * c).max() for c in columns):
         return True
     return evidence.n >= FEWEST_ROWS and side * evidence.jackknife.acceleration > 0.05
 
 
-def _can_studentize(evidence: Evidence) -> bool:
+def _has_usable_errors(evidence: Evidence) -> bool:
     try:
         pivots = evidence.pivots
     except StatisticError:
         return False  # the function fails on a second-level resample
-    return 0 < pivots.standard_error < math.inf and np.isnan(pivots.values).mean() < 0.01
+    return 0 < pivots.standard_error < math.inf and bool(np.isnan(pivots.values).mean() < 0.01)
 
 
 def _note(message: str) -> list[Finding]:
@@ -128,9 +145,7 @@ def _note(message: str) -> list[Finding]:
 
 
 def _few_rows(n: int, method: str) -> Finding:
-    outcome = (
-        "there is no interval" if method == "none" else f"the {method} interval assumes normal data"
-    )
+    outcome = "there is no interval" if method == "none" else f"{method} assumes normal data"
     return Finding(
         "few-rows",
         f"{n} rows are too few to resample, so {outcome}.",

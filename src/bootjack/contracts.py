@@ -5,9 +5,10 @@ sample into `Estimator` objects, which read resamples and describe their output 
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from types import MappingProxyType
+from typing import Any, ClassVar, Literal, TypeAlias
 
 import numpy as np
 
@@ -69,6 +70,8 @@ class Term:
     """Where its standard error depends least on its value."""
     normal_theory: Literal["t", "chi-square"] | None = None
     """The interval that would hold, or nearly, for normal data."""
+    robust: bool = False
+    """Whether the most extreme values have little influence on it."""
     power: int = 1
     ddof: int = 1
     """For the chi-square interval: it is this power of the sd with divisor n - ddof."""
@@ -87,6 +90,8 @@ class Demand:
     """The one column by which all readers want the weights sorted."""
     ranks: frozenset[int] | None = None
     """The only order statistics of that column that are read."""
+    total: int = 0
+    """How many resamples the whole run has."""
 
     def __or__(self, other: "Demand") -> "Demand":
         if self.sorted_by is None or self.sorted_by != other.sorted_by:
@@ -98,7 +103,10 @@ class Demand:
 
 @dataclass(eq=False)
 class Resamples(ABC):
-    """Resamples `start` to `stop` of one sample. Each form is worked out when it is asked for."""
+    """Resamples `start` to `stop` of one sample. Each form is worked out when it is asked for.
+
+    They are either weights on the sample's rows, or new `values`.
+    """
 
     sample: Sample
     start: int
@@ -106,17 +114,23 @@ class Resamples(ABC):
     size: int
     """Rows in each resample, which is also the sum of its weights."""
 
+    has_rows: ClassVar[bool] = True
+    """False if the weights are fractions, so that there are no rows to hand to a function."""
+
     @property
     def count(self) -> int:
         return self.stop - self.start
 
-    @abstractmethod
-    def rows(self) -> Indices:
-        """The rows of each resample, in random order."""
+    def values(self) -> Floats | None:
+        """New values, if that is what they are: (columns, resamples, rows)."""
+        return None
 
-    @abstractmethod
+    def sorted_values(self, column: int) -> Floats | None:
+        return None
+
     def weights(self, sorted_by: int | None = None) -> Weights:
         """The weight of each row: in the sample's order, or by rising value in one column."""
+        raise NotImplementedError
 
     def tiles(self) -> Iterator[Weights]:
         """The weights in consecutive pieces, whose edges do not depend on `count`."""
@@ -127,16 +141,35 @@ class Resamples(ABC):
         return None
 
     def arguments(self) -> Iterator[list[Any]]:
-        """Each resample as fresh objects of the types that the user passed."""
-        return map(self.sample.take, self.rows())
+        """Each resample as fresh objects of the types that the user passed, in random order."""
+        raise NotImplementedError
 
-    @abstractmethod
     def stacked(self) -> list["np.ndarray[Any, Any]"]:
         """Each array that the user passed, with the resamples along a new first axis."""
+        raise NotImplementedError
 
-    @abstractmethod
-    def nested(self, stream: Stream, each: int, start: int, stop: int) -> "Resamples":
-        """Second-level resamples `start` to `stop`; number k is drawn from resample k // each."""
+    def nested(self, inner: "Inner") -> "Resamples":
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Inner:
+    """Second-level resamples `start` to `stop`. Number k is drawn from resample k // each."""
+
+    stream: Stream
+    each: int
+    start: int
+    stop: int
+    shared_noise: bool = False
+    """Whether every resample's own resamples come from the same random numbers."""
+
+
+Need: TypeAlias = Literal["tails", "jackknife", "errors", "ranks"]
+"""Evidence that an interval may read: enough replicates to reach its level, leave-one-out values,
+a standard error for each replicate, or a second level of replicates."""
+
+Pilot: TypeAlias = Callable[["Population"], Floats]
+"""From a trial run under a population, each term's replicates less its estimate."""
 
 
 class Population(ABC):
@@ -146,9 +179,39 @@ class Population(ABC):
     size: int
     """Rows in each resample."""
     description: str
+    kind: Literal["rows", "weights", "subsamples", "smoothed", "model"] = "rows"
+    refusals: Mapping[Need, str] = MappingProxyType({})
+    """The evidence that would be invalid under it, and why."""
+    runs_user_code: bool = False
+    is_slow_to_fit: bool = False
+
+    @property
+    def is_the_sample(self) -> bool:
+        """If so, a statistic's value in it is the estimate."""
+        return self.kind not in ("smoothed", "model")
 
     @abstractmethod
     def draw(self, stream: Stream, start: int, stop: int, demand: Demand) -> Resamples: ...
+
+    @abstractmethod
+    def batch(self, demand: Demand) -> int:
+        """How many resamples to draw at once, to stay in the processor's cache."""
+
+    def ideal(self, rows: int) -> Resamples | None:
+        """One evenly spread resample of about this size, which stands for the population."""
+        return None
+
+    def tuned(self, pilot: Pilot) -> "Population":
+        """The population with any option settled that depends on the statistic."""
+        return self
+
+    def rescaling(self) -> tuple[Floats, Floats] | None:
+        """If resamples are smaller than the sample: factors for each term's errors and for its
+        standard errors."""
+        return None
+
+    def findings(self) -> list[Finding]:
+        return []
 
 
 class Scheme(ABC):
@@ -171,10 +234,12 @@ class Estimator(ABC):
     """Whether it runs the user's code."""
     is_batched: bool = True
     """Whether one call serves many resamples."""
-
-    @abstractmethod
-    def batch(self, demand: Demand) -> int:
-        """How many resamples to evaluate at once, when they are drawn for this demand."""
+    batch: int = 1 << 20
+    """The most resamples to evaluate at once."""
+    most_rows: int = 1 << 22
+    """The largest ideal resample that it can afford."""
+    most_rows_to_nest: int = 1000
+    """The largest sample for which it can afford a second level of resampling by default."""
 
     @abstractmethod
     def evaluate(self, *resamples: Resamples) -> Floats:

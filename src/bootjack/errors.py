@@ -36,4 +36,11 @@ def warn(messages: Sequence[str]) -> None:
     while frame and frame.f_globals.get("__name__", "").partition(".")[0] == "bootjack":
         frame, depth = frame.f_back, depth + 1
     more = [f"And {len(messages) - 5:,} more, in `findings`."] if len(messages) > 5 else []
-    warnings.warn("\n".join([*messages[:5], *more]), BootstrapWarning, stacklevel=depth)
+    warnings.warn(
+        "\n".join([*map(printable, messages[:5]), *more]), BootstrapWarning, stacklevel=depth
+    )
+
+
+def printable(text: str) -> str:
+    """Users' text with control characters spelled out, so that they cannot drive a terminal."""
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)

@@ -1,12 +1,12 @@
 """The options that every kind of bootstrap shares, checked once."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
 from bootjack.errors import InputError
 from bootjack.inference.levels import Confidence
+from bootjack.portable import Portable
 
 MAX_REPLICATES = 100_000_000
 """Resamples times terms: 800 MB."""
@@ -23,9 +23,11 @@ class Options:
     n_inner: int | None = None
     precision: float | None = None
     simultaneous: bool = False
-    standard_error: Callable[..., Any] | str | None = None
+    standard_error: Portable | str | None = None
     workers: int | None = None
     progress: bool | None = None
+    caution: float = 1.0
+    """Tails are raised to this power, to allow for a statistic that was chosen from the data."""
 
     def __post_init__(self) -> None:
         for name, least, most in (
@@ -44,7 +46,8 @@ class Options:
                     f"The precision is {self.precision!r}. It is the Monte Carlo error of a limit "
                     "in standard errors, from 0.001 to 1; try 0.01."
                 )
-        if not (self.standard_error in (None, "bootstrap") or callable(self.standard_error)):
+        source = self.standard_error
+        if not isinstance(source, Portable | None) and str(source) != "bootstrap":
             raise InputError(
                 f"standard_error is {self.standard_error!r}. Pass a function that takes the same "
                 "arguments as the statistic, or 'bootstrap'."

@@ -3,21 +3,27 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
+
+import numpy as np
 
 from bootjack import auto
 from bootjack.analysis import Analysis
-from bootjack.contracts import Estimator, Scheme, Statistic
+from bootjack.arrays import Floats
+from bootjack.contracts import Estimator, Population, Scheme, Statistic
 from bootjack.engine.run import Run
 from bootjack.engine.track import InnerSizes, Track
 from bootjack.errors import InputError, StatisticError
 from bootjack.inference.levels import require_resamples, resamples_for
 from bootjack.inference.methods import METHODS, require_valid
 from bootjack.options import MAX_REPLICATES, Options
+from bootjack.portable import Portable
 from bootjack.sample import Sample
 from bootjack.schemes import Ordinary
 from bootjack.statistics.functions import UserFunction
 
 _IN_EACH_TAIL = 25
+_PILOT = 999
 _MOST_FOR_PRECISION = 10_000_000
 
 
@@ -31,7 +37,8 @@ def analyse(
     estimators = [estimator for statistic in statistics for estimator in statistic.bind(samples)]
     _require_an_estimate(estimators)
     run = Run(populations, estimators, options.seed, 0, 0, options.workers, options.progress)
-    tracks = [_track(run, estimator, samples, options) for estimator in estimators]
+    run = replace(run, populations=[p.tuned(partial(_pilot, run)) for p in populations])
+    tracks = [_track(run, k, samples, options) for k in range(len(estimators))]
     n = min(sample.n for sample in samples)
     methods = [_methods(track, n, options.method) for track in tracks]
     terms = sum(len(estimator.terms) for estimator in estimators)
@@ -70,14 +77,26 @@ def _require_an_estimate(estimators: Sequence[Estimator]) -> None:
         )
 
 
-def _track(run: Run, estimator: Estimator, samples: Sequence[Sample], options: Options) -> Track:
-    sizes = InnerSizes(50, 199) if estimator.is_batched else InnerSizes(25, 99)
+def _pilot(run: Run, population: Population) -> Floats:
+    if len(run.populations) > 1:
+        raise InputError("This scheme takes one sample, not independent ones. Use scheme=None.")
+    trial = replace(run, populations=[population], seed=run.seed + 2**64, n_resamples=_PILOT)
+    blocks = zip(run.estimators, trial.replicates([False] * len(run.estimators)), strict=True)
+    return np.concatenate([block[0] - estimator.estimate[:, None] for estimator, block in blocks])
+
+
+def _track(run: Run, index: int, samples: Sequence[Sample], options: Options) -> Track:
+    estimator = run.estimators[index]
+    first_term = sum(len(earlier.terms) for earlier in run.estimators[:index])
+    is_model = run.populations[0].kind == "model"
+    sizes = InnerSizes(25 if is_model else 50, 199) if estimator.is_batched else InnerSizes(25, 99)
     if options.n_inner:
         sizes = InnerSizes(options.n_inner, options.n_inner)
-    use_formula = estimator.has_formula and options.standard_error is None
-    if not callable(options.standard_error):
-        return Track(run, estimator, sizes, use_formula)
-    (errors,) = UserFunction(options.standard_error).bind(samples)
+    # A statistic's own formula knows nothing of the model, and would waste what it knows.
+    use_formula = estimator.has_formula and options.standard_error is None and not is_model
+    if not isinstance(options.standard_error, Portable):
+        return Track(run, estimator, sizes, use_formula, None, first_term)
+    (errors,) = UserFunction(options.standard_error.function).bind(samples)
     if len(run.estimators) > 1 or len(errors.terms) != len(estimator.terms):
         raise InputError(
             "A standard_error function needs a single statistic, and must return one number for "
@@ -87,14 +106,14 @@ def _track(run: Run, estimator: Estimator, samples: Sequence[Sample], options: O
         raise InputError(
             "The standard_error function returned a negative number. Check its formula."
         )
-    return Track(run, estimator, sizes, use_formula, errors)
+    return Track(run, estimator, sizes, use_formula, errors, first_term)
 
 
 def _methods(track: Track, n: int, method: str) -> list[str]:
     if method == "auto":
         return auto.prefer(track, n)
     for term in track.estimator.terms:
-        require_valid(method, term)
+        require_valid(method, term, track.population)
     return [method] * len(track.estimator.terms)
 
 
@@ -106,12 +125,12 @@ def _resamples(run: Run, terms: int, options: Options) -> tuple[int, int]:
     """How many resamples to draw, and from how many of them any second level starts."""
     if options.n_resamples:
         return options.n_resamples, options.n_resamples
-    tail = options.confidence.tail
+    tail = options.confidence.tail**options.caution
     shared = tail / terms if options.simultaneous else tail
     least = max(resamples_for(tail, _IN_EACH_TAIL), resamples_for(shared, 10))
     rows = sum(population.sample.n for population in run.populations)
     usual = 9999 if rows <= 100_000 else 1999 if rows <= 1_000_000 else 999
-    is_batched = all(estimator.is_batched for estimator in run.estimators)
+    is_batched = all(e.is_batched for e in run.estimators) and not run.populations[0].is_slow_to_fit
     outer = min(usual, 1000 * max(100 // rows, 2) - 1 if is_batched else 999)
     return max(outer if options.precision else usual, least), max(outer, least)
 
@@ -139,11 +158,6 @@ def _execute(
             "To count such resamples as failed, return NaN."
         )
         raise StatisticError(f"{error}{advice}", error.resample) from error.__cause__
-    finished = []
-    for track, block in zip(tracks, blocks, strict=True):
-        finished.append(
-            replace(track, run=run, replicate_errors=block[1] if len(block) > 1 else None)
-        )
-        finished[-1].replicates = block[0]
+    finished = [track.finished(run, block) for track, block in zip(tracks, blocks, strict=True)]
     preferred = [name for names in methods for name in names] if options.method == "auto" else None
     return Analysis(run, finished, options, preferred)

@@ -9,7 +9,11 @@ from bootjack.engine.run import draw
 
 
 def as_passed(parts: Sequence[Resamples]) -> list[Any]:
-    resamples = zip(*(part.arguments() for part in parts), strict=True)
+    """Each resample as one object or a tuple of them; or as weights that sum to 1."""
+    resamples = zip(
+        *(p.arguments() if p.has_rows else ([w / p.size] for w in p.weights()) for p in parts),
+        strict=True,
+    )
     flat = ([argument for part in resample for argument in part] for resample in resamples)
     return [arguments[0] if len(arguments) == 1 else tuple(arguments) for arguments in flat]
 
@@ -40,4 +44,8 @@ class ResampleSequence(Sequence[Any]):
         return f"<{self.n_resamples:,} resamples, seed {self.seed}>"
 
     def _draw(self, start: int, stop: int) -> list[Any]:
-        return as_passed(draw(self._populations, self.seed, start, stop, Demand(rows=True)))
+        return as_passed(
+            draw(
+                self._populations, self.seed, start, stop, Demand(rows=True, total=self.n_resamples)
+            )
+        )

@@ -10,10 +10,10 @@ import numpy as np
 from bootjack.arrays import Floats
 from bootjack.engine.influence import influence, jackknife_after_bootstrap
 from bootjack.errors import InputError, warn
-from bootjack.inference.covariance import covariance
 from bootjack.inference.levels import Confidence
 from bootjack.inference.methods import method_name
 from bootjack.inference.monte_carlo import monte_carlo_error
+from bootjack.inference.spread import covariance
 from bootjack.interval import Interval, Limits, PerTerm, per_term, read_only
 from bootjack.resampling import as_passed
 from bootjack.views import html, tables, text
@@ -47,8 +47,18 @@ class Result(Limits):
 
     @property
     def bias(self) -> PerTerm:
-        """The mean of the finite replicates, less the estimate."""
+        """The mean of the finite replicates, less `population_value`."""
         return per_term([evidence.bias for evidence in self._analysis.evidence])
+
+    @property
+    def population_value(self) -> PerTerm:
+        """The statistic in the resampled population: the estimate, unless smoothed or fitted."""
+        return per_term([evidence.centre for evidence in self._analysis.evidence])
+
+    @property
+    def scheme(self) -> str:
+        """What was resampled, with any bandwidth, fitted parameters or size that was chosen."""
+        return " and ".join(dict.fromkeys(p.description for p in self._analysis.run.populations))
 
     @property
     def replicates(self) -> Floats:
@@ -190,7 +200,7 @@ class Result(Limits):
             self.level,
             self.alternative,
             self._question.simultaneous,
-            analysis.run.populations[0].description,
+            self.scheme,
             self.n_resamples,
             self.n_dropped,
             self.seed,

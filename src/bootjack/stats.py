@@ -1,5 +1,6 @@
-"""The built-in statistics. Those without options can also be given by name."""
+"""The built-in statistics. Each can also be given by name, as in ``"trimmed_mean(0.1)"``."""
 
+from bootjack.statistics.harrell_davis import harrell_davis
 from bootjack.statistics.moments import (
     correlation,
     covariance,
@@ -13,6 +14,7 @@ from bootjack.statistics.moments import (
     total,
     variance,
 )
+from bootjack.statistics.pairwise import hodges_lehmann, smoothed_median
 from bootjack.statistics.quantiles import (
     iqr,
     maximum,
@@ -22,13 +24,19 @@ from bootjack.statistics.quantiles import (
     trimmed_mean,
     winsorized_mean,
 )
+from bootjack.statistics.robust import biweight, huber, mad
 
 __all__ = [
+    "biweight",
     "correlation",
     "covariance",
     "cv",
+    "harrell_davis",
+    "hodges_lehmann",
+    "huber",
     "iqr",
     "kurtosis",
+    "mad",
     "maximum",
     "mean",
     "median",
@@ -38,6 +46,7 @@ __all__ = [
     "ratio",
     "sd",
     "skewness",
+    "smoothed_median",
     "total",
     "trimmed_mean",
     "variance",

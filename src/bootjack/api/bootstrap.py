@@ -10,6 +10,7 @@ from bootjack.inference.methods import method_name
 from bootjack.inputs.samples import gather
 from bootjack.options import MAX_REPLICATES, Options, whole_number
 from bootjack.plan import analyse, resolve_scheme
+from bootjack.portable import Portable
 from bootjack.random.stream import RandomSource, seed_from
 from bootjack.random.words import MAX_ROWS
 from bootjack.resampling import ResampleSequence
@@ -102,7 +103,7 @@ def bootstrap(
         n_inner,
         precision,
         simultaneous,
-        standard_error,
+        Portable(standard_error) if callable(standard_error) else standard_error,
         workers,
         progress,
     )

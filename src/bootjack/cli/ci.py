@@ -36,6 +36,5 @@ def ci(
         if stat:
             options["statistic"] = [load(name) for name in stat]
         data = (reading or Reading()).read(file, columns)
-        # Naming the columns tells the library that a function uses them all.
-        result = bootstrap(data, columns=list(data.columns), **options)
+        result = bootstrap(data, **options)
     show(result.report(), format)

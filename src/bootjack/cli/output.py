@@ -8,8 +8,9 @@ from typing import Annotated, Literal
 from cyclopts import Parameter
 
 from bootjack.cli.spelling import respell
+from bootjack.errors import printable
 from bootjack.views import tables, text
-from bootjack.views.report import Report, printable
+from bootjack.views.report import Report
 
 Format = Annotated[
     Literal["text", "json"], Parameter(help="A rounded table, or every digit.", show_default=True)

@@ -3,7 +3,7 @@
 import importlib
 import runpy
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from operator import attrgetter
 from pathlib import Path
 from types import SimpleNamespace
@@ -12,14 +12,12 @@ from typing import Any
 from bootjack.contracts import Statistic
 from bootjack.errors import InputError
 from bootjack.statistics.catalog import resolve
-from bootjack.statistics.functions import UserFunction
 
 
 def load(text: str) -> Statistic:
     # The last colon, since a Windows path has one of its own.
     source, _, name = text.rpartition(":")
-    [statistic] = resolve(_find(source, name) if source else text)
-    return _on_columns(statistic) if isinstance(statistic, UserFunction) else statistic
+    return resolve(_find(source, name) if source else text)[0]
 
 
 def _find(source: str, name: str) -> Callable[..., Any]:
@@ -46,16 +44,3 @@ def _import(source: str) -> object:
     if is_file:
         return SimpleNamespace(**runpy.run_path(source, run_name=Path(source).stem))
     return importlib.import_module(source)
-
-
-def _on_columns(function: UserFunction) -> UserFunction:
-    """The library hands over a file's columns as one mapping, and the function wants vectors."""
-
-    def spread(columns: Mapping[str, Any]) -> Any:
-        try:
-            return function(list(columns.values()))
-        except SystemExit as stop:
-            raise RuntimeError(f"it called exit({stop.code!r})") from None
-
-    spread.__name__ = repr(function)
-    return UserFunction(spread)

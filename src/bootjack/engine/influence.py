@@ -9,6 +9,7 @@ from bootjack.arrays import Floats
 from bootjack.engine.track import Track
 from bootjack.errors import InputError
 from bootjack.inference.evidence import Evidence
+from bootjack.inference.spread import finite_mean
 from bootjack.inference.tails import SIDES
 
 _MOST_CELLS = 1_000_000_000
@@ -19,11 +20,7 @@ def influence(tracks: Sequence[Track]) -> Floats:
     parts = []
     for part in range(len(tracks[0].run.populations)):
         values = np.concatenate([track.leave_one_out(part) for track in tracks])
-        with np.errstate(invalid="ignore"):
-            finite = np.ma.masked_invalid(values)
-            parts.append(
-                (values.shape[1] - 1) * (finite.mean(axis=1).filled(np.nan)[:, None] - values)
-            )
+        parts.append((values.shape[1] - 1) * (finite_mean(values)[:, None] - values))
     return np.concatenate(parts, axis=1)
 
 
@@ -32,6 +29,8 @@ def jackknife_after_bootstrap(
 ) -> list[dict[str, Any]]:
     """Efron (1992): the resamples that lack a row are a bootstrap of the other rows."""
     run = tracks[0].run
+    if run.populations[0].kind != "rows":
+        raise InputError("The jackknife-after-bootstrap needs resampled rows. Use scheme=None.")
     samples = [population.sample for population in run.populations]
     if sum(sample.n for sample in samples) * run.n_resamples > _MOST_CELLS:
         raise InputError(

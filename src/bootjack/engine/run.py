@@ -6,13 +6,13 @@ them again from the seed.
 
 import operator
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 
 import numpy as np
 
 from bootjack.arrays import Flags, Floats
-from bootjack.contracts import Demand, Estimator, Population, Resamples
+from bootjack.contracts import Demand, Estimator, Inner, Population, Resamples
 from bootjack.engine.loop import Job, available_cores, repeat
 from bootjack.lazy import lazy
 from bootjack.random.stream import Stream
@@ -32,7 +32,8 @@ class Run:
 
     @lazy
     def demand(self) -> Demand:
-        return reduce(operator.or_, (estimator.demand for estimator in self.estimators))
+        demand = reduce(operator.or_, (estimator.demand for estimator in self.estimators))
+        return replace(demand, total=self.n_resamples)
 
     def draw(self, start: int, stop: int) -> list[Resamples]:
         return draw(self.populations, self.seed, start, stop, self.demand)
@@ -59,22 +60,43 @@ class Run:
         return blocks
 
     def second_level(
-        self, estimator: Estimator, each: int, reduce_inner: Callable[[Floats], Floats]
+        self,
+        estimator: Estimator,
+        each: int,
+        reduce_inner: Callable[[Floats], Floats],
+        shared_noise: bool = False,
     ) -> Floats:
         """Draws `each` resamples from every resample, and reduces their (terms, outer, each)."""
-        batch = estimator.batch(Demand(rows=True))
-        streams = [_stream(self.seed, k).child("inner") for k in range(len(self.populations))]
+        batch = self._batch([estimator], Demand(rows=True))
+        streams = self._inner_streams()
 
         def job(start: int, stop: int) -> Floats:
             outer = list(zip(self.draw(start, stop), streams, strict=True))
             pieces = []
             for first in range(start * each, stop * each, batch):
                 last = min(first + batch, stop * each)
-                inner = [part.nested(stream, each, first, last) for part, stream in outer]
+                inner = [
+                    part.nested(Inner(s, each, first, last, shared_noise)) for part, s in outer
+                ]
                 pieces.append(estimator.evaluate(*inner))
             return reduce_inner(np.concatenate(pieces, axis=1).reshape(-1, stop - start, each))
 
         return self.spread(job, self.n_outer, max(1, batch // each), [estimator])
+
+    def first_inner(self, estimator: Estimator, each: int) -> Floats:
+        """The terms on resamples of the sample itself, from the second level's shared noise."""
+        sources = list(zip(self.populations, self._inner_streams(), strict=True))
+
+        def job(start: int, stop: int) -> Floats:
+            return estimator.evaluate(*(p.draw(s, start, stop, self.demand) for p, s in sources))
+
+        return self.spread(job, each, self._batch([estimator], self.demand), [estimator])
+
+    def _inner_streams(self) -> list[Stream]:
+        return [_stream(self.seed, k).child("inner") for k in range(len(self.populations))]
+
+    def _batch(self, estimators: Sequence[Estimator], demand: Demand) -> int:
+        return min(*(p.batch(demand) for p in self.populations), *(e.batch for e in estimators))
 
     def absences(self, part: int) -> Flags:
         """For each row of one sample, the resamples that lack it."""
@@ -87,8 +109,7 @@ class Run:
         return self.spread(job, self.n_resamples, chunk, []).astype(bool, copy=False)
 
     def over_resamples(self, job: Job, estimators: Sequence[Estimator]) -> Floats:
-        batch = min(estimator.batch(self.demand) for estimator in estimators)
-        return self.spread(job, self.n_resamples, batch, estimators)
+        return self.spread(job, self.n_resamples, self._batch(estimators, self.demand), estimators)
 
     def spread(self, job: Job, total: int, batch: int, estimators: Sequence[Estimator]) -> Floats:
         threads = self.threads(estimators)
@@ -100,7 +121,9 @@ class Run:
 
     def threads(self, estimators: Sequence[Estimator]) -> int:
         """The user's code may not be thread-safe, so it gets one thread unless asked."""
-        runs_user_code = any(estimator.is_function for estimator in estimators)
+        runs_user_code = self.populations[0].runs_user_code or any(
+            e.is_function for e in estimators
+        )
         return self.workers or (1 if runs_user_code else available_cores())
 
 

@@ -1,21 +1,23 @@
 """The costly evidence about one estimator, each piece computed when it is first asked for."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
 
 from bootjack.arrays import Floats
-from bootjack.contracts import Estimator
+from bootjack.contracts import Estimator, Population
+from bootjack.engine.centres import PopulationValues, population_values
 from bootjack.engine.loop import Job, repeat
 from bootjack.engine.run import Run
 from bootjack.errors import InputError
 from bootjack.inference.evidence import InnerRanks
 from bootjack.inference.jackknife import Jackknife, combine, summarise
+from bootjack.inference.spread import finite_sd
 from bootjack.inference.tails import Tails, tie_tolerance
 from bootjack.lazy import lazy
 
-_MOST_ROWS_FOR_FUNCTION_INFLUENCE = 100_000
+_MOST_ROWS_FOR_INFLUENCE = 100_000
 
 
 @dataclass(frozen=True)
@@ -34,14 +36,57 @@ class Track:
     use_formula: bool
     error_function: Estimator | None = None
     """The user's function for standard errors."""
+    first_term: int = 0
+    """Its place among the terms of the whole run."""
     replicates: Floats = field(init=False)
-    replicate_errors: Floats | None = None
+    _replicate_errors: Floats | None = field(init=False, default=None)
+
+    def finished(self, run: Run, block: Floats) -> "Track":
+        """A copy that holds the replicates of a run, and their standard errors if they came too."""
+        track = replace(self, run=run)
+        track.replicates = block[0]
+        if rescaling := track._rescaling():
+            estimate = self.estimator.estimate[:, None]
+            track.replicates = estimate + rescaling[0] * (block[0] - estimate)
+        track._replicate_errors = block[1] if len(block) > 1 else None
+        return track
+
+    @property
+    def population(self) -> Population:
+        """The first sample's, which is of the same kind as any other's."""
+        return self.run.populations[0]
+
+    def _rescaling(self) -> list[Floats]:
+        terms = slice(self.first_term, self.first_term + len(self.estimator.terms))
+        return [factors[terms, None] for factors in self.population.rescaling() or ()]
+
+    @lazy
+    def population_values(self) -> PopulationValues:
+        return population_values(self.estimator, self.run.populations, self.replicates)
+
+    @property
+    def centres(self) -> Floats:
+        return self.population_values.values
 
     def standard_errors(self) -> tuple[Floats | None, Floats]:
         """For the estimate, unless the bootstrap's own is meant, and for every replicate."""
-        if self.replicate_errors is None:
-            self.replicate_errors = self._replicate_errors()
-        return self.formula_error, self.replicate_errors
+        if self._replicate_errors is None:
+            self._replicate_errors = self._compute_replicate_errors()
+        rescaling = self._rescaling()
+        errors = self._replicate_errors * rescaling[1] if rescaling else self._replicate_errors
+        return self._shared_noise_error if self._shares_noise else self.formula_error, errors
+
+    @property
+    def has_errors(self) -> bool:
+        """Whether standard errors come without a second level of resampling."""
+        return self.use_formula or self.error_function is not None
+
+    @property
+    def most_rows_to_nest(self) -> int:
+        slow = self.population.is_slow_to_fit
+        return (
+            min(self.estimator.most_rows_to_nest, 200) if slow else self.estimator.most_rows_to_nest
+        )
 
     @lazy
     def formula_error(self) -> Floats | None:
@@ -49,18 +94,29 @@ class Track:
             return self.error_function.estimate
         return self.estimator.standard_error() if self.use_formula else None
 
-    def _replicate_errors(self) -> Floats:
+    @property
+    def _shares_noise(self) -> bool:
+        """Under a model, the noise in inner standard errors cancels if they all share it."""
+        return self.population.kind == "model" and not self.has_errors
+
+    @lazy
+    def _shared_noise_error(self) -> Floats:
+        inner = self.run.first_inner(self.estimator, self.inner_sizes.for_errors)
+        return finite_sd(inner)
+
+    def _compute_replicate_errors(self) -> Floats:
         run, function = self.run, self.error_function
         if function:
             return run.over_resamples(lambda a, b: function.evaluate(*run.draw(a, b)), [function])
         if self.use_formula:
             errors = self.estimator.with_standard_errors
             return run.over_resamples(lambda a, b: errors(*run.draw(a, b))[1], [self.estimator])
-        return run.second_level(self.estimator, self.inner_sizes.for_errors, _inner_sd)
+        each = self.inner_sizes.for_errors
+        return run.second_level(self.estimator, each, finite_sd, self._shares_noise)
 
     @lazy
     def inner_ranks(self) -> InnerRanks:
-        centres, each = self.estimator.estimate, self.inner_sizes.for_ranks
+        centres, each = self.centres, self.inner_sizes.for_ranks
         pairs = zip(centres, self.replicates, strict=True)
         tolerances = np.array([tie_tolerance(centre, Tails(line)) for centre, line in pairs])
         count = partial(_inner_ranks, centres, tolerances)
@@ -85,10 +141,10 @@ class Track:
     def leave_one_out(self, part: int) -> Floats:
         """The terms without each row of one sample."""
         estimator, n = self.estimator.row_by_row(), self.run.populations[part].sample.n
-        if estimator.is_function and n > _MOST_ROWS_FOR_FUNCTION_INFLUENCE:
+        if estimator is not self.estimator and n > _MOST_ROWS_FOR_INFLUENCE:
             raise InputError(
-                f"Influence values call the function once for each of {n:,} rows, and the limit is "
-                f"{_MOST_ROWS_FOR_FUNCTION_INFLUENCE:,}. Use a built-in statistic or fewer rows."
+                f"Influence values recompute the statistic for each of {n:,} rows, and the "
+                f"limit is {_MOST_ROWS_FOR_INFLUENCE:,}. Use fewer rows."
             )
         values = self._over_units(partial(estimator.jackknife, part), n)
         units = estimator.unit_of_rows(part)
@@ -99,19 +155,6 @@ class Track:
         estimator = self.estimator
         chunk = 16 if estimator.is_function else max(256, 65536 // len(estimator.terms))
         return repeat(job, units, chunk, self.run.threads([estimator]), self.run.progress)
-
-
-def _inner_sd(inner: Floats) -> Floats:
-    with np.errstate(all="ignore"):
-        finite = np.isfinite(inner)
-        count = finite.sum(axis=2)
-        lowest = np.where(finite, inner, np.inf).min(axis=2, keepdims=True)
-        above = np.where(finite, inner - lowest, 0.0)
-        span = above.max(axis=2)
-        shares = above / np.where(span > 0, span, 1.0)[..., None]
-        scatter = (shares**2).sum(axis=2) - shares.sum(axis=2) ** 2 / count
-        errors: Floats = span * np.sqrt(scatter / (count - 1))
-    return errors
 
 
 def _inner_ranks(centres: Floats, tolerances: Floats, inner: Floats) -> Floats:

@@ -7,7 +7,7 @@ from typing import Protocol
 import numpy as np
 
 from bootjack.arrays import Floats, Indices
-from bootjack.contracts import Estimator, Term
+from bootjack.contracts import Estimator, Population, Term
 from bootjack.inference.jackknife import Jackknife
 from bootjack.inference.scales import SCALES
 from bootjack.inference.tails import EPSILON, Side, Tails, tie_tolerance
@@ -16,7 +16,7 @@ from bootjack.lazy import lazy
 
 @dataclass(frozen=True)
 class InnerRanks:
-    """Of the `each` resamples of a resample, how many fall on each side of the estimate."""
+    """Of the `each` resamples of a resample, how many fall on each side of the centre."""
 
     below: Floats
     above: Floats
@@ -29,7 +29,11 @@ class Source(Protocol):
     @property
     def estimator(self) -> Estimator: ...
     @property
+    def population(self) -> Population: ...
+    @property
     def replicates(self) -> Floats: ...
+    @property
+    def centres(self) -> Floats: ...
     @property
     def jackknife(self) -> list[Jackknife]: ...
     @property
@@ -75,19 +79,33 @@ class Evidence:
         return float(self.source.estimator.estimate[self.index])
 
     @lazy
+    def centre(self) -> float:
+        """The term's value in the population that was resampled, which replicates estimate."""
+        return float(self.source.centres[self.index])
+
+    def moved_to_estimate(self, replicate: float) -> float:
+        """The value that is to the estimate as a replicate is to the centre."""
+        if self.centre == self.estimate or not math.isfinite(replicate):
+            return replicate
+        scale = SCALES[self.term.scale]
+        with np.errstate(all="ignore"):
+            shift = scale.forward(self.estimate) - scale.forward(self.centre)
+            return float(scale.step(replicate, shift)) if np.isfinite(shift) else replicate
+
+    @lazy
     def replicates(self) -> Floats:
         return self._first(self.source.replicates[self.index])
 
     @lazy
     def tails(self) -> Tails:
-        """The sorted replicates, with near ties of the estimate made exact."""
+        """The sorted replicates, with near ties of the centre made exact."""
         tails = Tails(self.replicates)
-        tails.snap(self.estimate, tie_tolerance(self.estimate, tails))
+        tails.snap(self.centre, tie_tolerance(self.centre, tails))
         return tails
 
     @lazy
     def tolerance(self) -> float:
-        return tie_tolerance(self.estimate, self.tails)
+        return tie_tolerance(self.centre, self.tails)
 
     @lazy
     def is_constant(self) -> bool:
@@ -103,12 +121,12 @@ class Evidence:
             return math.nan, math.nan
         middle, span = float(finite[finite.size // 2]), float(finite[-1] - finite[0])
         if span == 0.0 or self.is_constant:
-            return middle - self.estimate, 0.0
+            return middle - self.centre, 0.0
         shares = finite - middle
         shares /= span
         mean = float(shares.sum()) / finite.size
         squares = float(np.square(shares, out=shares).sum()) - finite.size * mean**2
-        return (middle - self.estimate) + mean * span, span * math.sqrt(squares / (finite.size - 1))
+        return (middle - self.centre) + mean * span, span * math.sqrt(squares / (finite.size - 1))
 
     @property
     def bias(self) -> float:
@@ -120,13 +138,18 @@ class Evidence:
 
     @lazy
     def share_below(self) -> float:
-        """Of the replicates that did not fail. One that ties with the estimate counts one half."""
+        """Of the replicates that did not fail. One that ties with the centre counts one half."""
         values = self.tails.values
         below, not_above = (
-            values.searchsorted(self.estimate),
-            values.searchsorted(self.estimate, "right"),
+            values.searchsorted(self.centre),
+            values.searchsorted(self.centre, "right"),
         )
         return float(below + not_above) / (2 * values.size) if values.size else 0.5
+
+    @property
+    def is_outside(self) -> bool:
+        """Whether the resamples never reach an estimate that is their own population's value."""
+        return self.centre == self.estimate and self.share_below in (0.0, 1.0)
 
     def pile(self, side: Side) -> float:
         """The share of replicates that equal the most extreme one on a side."""
@@ -158,8 +181,8 @@ class Evidence:
         values = self._first(self.source.replicates[self.index, : of_replicates.shape[1]])
         scale = SCALES[self.term.scale]
         with np.errstate(all="ignore"):
-            gaps = values - self.estimate
-            pivots = (scale.forward(values) - scale.forward(self.estimate)) / scale.error(
+            gaps = values - self.centre
+            pivots = (scale.forward(values) - scale.forward(self.centre)) / scale.error(
                 values, errors
             )
             # A resample of one repeated value has no standard error. It gets the one that it
@@ -181,7 +204,7 @@ class Evidence:
 
     @lazy
     def inner_shares(self) -> dict[Side, Tails]:
-        """For each side, the share of every resample's own resamples beyond the estimate."""
+        """For each side, the share of every resample's own resamples beyond the centre."""
         ranks = self.source.inner_ranks
         # A count of k stands for anywhere from k to k + 1 in each + 1 parts.
         within = (np.arange(ranks.below.shape[1]) * 0.6180339887498949 + 0.5) % 1.0

@@ -38,17 +38,18 @@ def about_replicates(evidence: Evidence, method: str) -> Iterator[Finding]:
             "Collect data that vary, or record them with more digits.",
             serious=True,
         )
-    elif evidence.share_below in (0.0, 1.0):
+    elif evidence.is_outside:
         yield Finding(
             "estimate-outside",
             "The estimate lies outside all replicates, so resamples do not mimic the sample.",
-            "The statistic may depend on repeated rows. Use one that does not, or a model.",
+            "Repeated rows may upset the statistic. Try a Smoothed or Parametric scheme.",
             serious=True,
         )
     elif evidence.tails.finite.size > 1 and method not in ("t", "chi-square"):
         yield from _few_values(evidence)
-        yield from _pile_ups(evidence)
-        yield from _bias(evidence)
+        if evidence.source.population.kind != "subsamples":
+            yield from _pile_ups(evidence)
+        yield from _bias(evidence, method)
 
 
 def _failures(evidence: Evidence) -> Iterator[Finding]:
@@ -93,19 +94,19 @@ def _pile_ups(evidence: Evidence) -> Iterator[Finding]:
                 "pile-up",
                 f"{share:.0%} of the replicates sit on their {_END[side]} end, "
                 f"{evidence.tails.values[::-side][0]:.6g}, which resampling rows cannot pass.",
-                "The truth may lie beyond it. Collect more rows, or assume a model for the tail.",
+                "The truth may lie beyond it. Collect more rows, or use a Parametric scheme.",
                 serious=True,
             )
 
 
-def _bias(evidence: Evidence) -> Iterator[Finding]:
+def _bias(evidence: Evidence, method: str) -> Iterator[Finding]:
     size = abs(evidence.bias) / evidence.standard_error if evidence.standard_error else 0.0
     if size > 0.5 + 2.0 / math.sqrt(evidence.tails.finite.size):
         yield Finding(
             "large-bias",
             f"The bias, {evidence.bias:.3g}, is {size:.1f} standard errors.",
             "Report it with the estimate, and avoid the percentile interval, which doubles it.",
-            serious=size > 1.0,
+            serious=size > 1.0 and METHODS[method].adjusted_tail is not None,
         )
 
 
@@ -168,7 +169,7 @@ def about_limits(
 def _open_limit(evidence: Evidence, name: str, side: Side) -> Finding:
     if name in ("order-statistic", "boundary"):
         cause = "The truth may lie beyond the most extreme row, which no resample can pass"
-        remedy = "Collect more rows, lower the level, or assume a model for the tail."
+        remedy = "A Parametric scheme can close it, and so can MOutOfN with many rows."
     else:
         cause = "Too many resamples give an infinite or undefined value"
         remedy = "Collect more rows, or use a statistic that is defined on every resample."

@@ -12,7 +12,7 @@ _SIDES: dict[str, tuple[Side, ...]] = {"two-sided": (-1, 1), "less": (1,), "grea
 
 def sides_of(alternative: str) -> tuple[Side, ...]:
     """The sides that get a limit."""
-    if alternative not in _SIDES:
+    if not isinstance(alternative, str) or alternative not in _SIDES:
         raise InputError(
             f"The alternative is {alternative!r}. Use 'two-sided', 'less' for an upper limit only, "
             "or 'greater' for a lower limit only."

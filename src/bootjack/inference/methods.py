@@ -7,23 +7,21 @@ Two-sided and one-sided intervals and p-values all come from it.
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import TypeAlias
 
-from bootjack.contracts import Term
+from bootjack.contracts import Need, Population, Term
 from bootjack.errors import InputError
 from bootjack.inference import classical, percentiles, pivots
 from bootjack.inference.evidence import Evidence
 from bootjack.inference.tails import Side, opposite
 
 Limit: TypeAlias = Callable[[Evidence, float, Side], float]
-Need: TypeAlias = Literal["tails", "jackknife", "errors", "ranks"]
 
 
 @dataclass(frozen=True)
 class Method:
     unbounded_limit: Limit
     needs: tuple[Need, ...] = ("tails",)
-    """The evidence that it reads. "tails" takes enough resamples to reach the level."""
     adjusted_tail: Limit | None = None
     stays_in_range: bool = True
     only_for: tuple[str, Callable[[Term], bool]] | None = None
@@ -43,9 +41,10 @@ class Method:
         return evidence.bound(limit) if self.stays_in_range else limit
 
 
-def _from_replicates(adjust: Limit, *needs: Need) -> Method:
+def _from_replicates(adjust: Limit, *needs: Need, corrects_bias: bool = False) -> Method:
     def limit(evidence: Evidence, tail: float, side: Side) -> float:
-        return evidence.tails.cut(adjust(evidence, tail, side), side)
+        replicate = evidence.tails.cut(adjust(evidence, tail, side), side)
+        return evidence.moved_to_estimate(replicate) if corrects_bias else replicate
 
     return Method(limit, ("tails", *needs), adjust)
 
@@ -61,10 +60,10 @@ METHODS: dict[str, Method] = {
     "percentile": _from_replicates(percentiles.percentile),
     "basic": Method(pivots.basic, stays_in_range=False),
     "normal": Method(pivots.normal, (), stays_in_range=False),
-    "bc": _from_replicates(percentiles.bc),
-    "bca": _from_replicates(percentiles.bca, "jackknife"),
+    "bc": _from_replicates(percentiles.bc, corrects_bias=True),
+    "bca": _from_replicates(percentiles.bca, "jackknife", corrects_bias=True),
     "expanded": _from_replicates(percentiles.expanded),
-    "expanded-bca": _from_replicates(percentiles.expanded_bca, "jackknife"),
+    "expanded-bca": _from_replicates(percentiles.expanded_bca, "jackknife", corrects_bias=True),
     "studentized": Method(pivots.studentized, ("tails", "errors")),
     "symmetric": Method(pivots.symmetric, ("tails", "errors")),
     "guarded": Method(pivots.guarded, ("tails", "errors")),
@@ -97,7 +96,13 @@ def method_name(typed: object) -> str:
     return name
 
 
-def require_valid(name: str, term: Term) -> None:
+def require_valid(name: str, term: Term, population: Population) -> None:
+    for need in METHODS[name].needs:
+        if need in population.refusals:
+            raise InputError(
+                f"The {name} interval is not valid here: {population.refusals[need]}. "
+                "Use method='auto'."
+            )
     only_for = METHODS[name].only_for
     if only_for and not only_for[1](term):
         raise InputError(

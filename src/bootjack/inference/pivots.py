@@ -6,13 +6,13 @@ import numpy as np
 
 from bootjack.inference import classical
 from bootjack.inference.evidence import Evidence
-from bootjack.inference.percentiles import z_beyond
+from bootjack.inference.percentiles import expanded_bca, z_beyond
 from bootjack.inference.scales import SCALES
 from bootjack.inference.tails import Side, opposite
 
 
 def basic(evidence: Evidence, tail: float, side: Side) -> float:
-    return evidence.estimate + (evidence.estimate - evidence.tails.cut(tail, opposite(side)))
+    return evidence.estimate + (evidence.centre - evidence.tails.cut(tail, opposite(side)))
 
 
 def normal(evidence: Evidence, tail: float, side: Side) -> float:
@@ -40,15 +40,21 @@ def symmetric(evidence: Evidence, tail: float, side: Side) -> float:
 
 
 def guarded(evidence: Evidence, tail: float, side: Side) -> float:
-    """Studentized, but no closer to the estimate than the limit for normal data.
+    """Studentized, but no closer to the estimate than a second, steadier limit.
 
-    A small sample that happens to lack its population's tail makes the resamples too confident.
-    That only ever hides spread, so a lower limit for spread needs no guard.
+    A small sample that happens to lack one of its population's tails makes the resamples too
+    confident on that side. That only ever hides spread, so spread's lower limit needs no guard.
     """
-    limit = studentized(evidence, tail, side)
-    if evidence.term.normal_theory != "chi-square":
-        return side * max(side * limit, side * classical.student(evidence, tail, side))
-    return limit if side < 0 else max(limit, classical.chi_square(evidence, tail, side))
+    limit, theory = studentized(evidence, tail, side), evidence.term.normal_theory
+    if theory == "t":
+        guard = classical.student(evidence, tail, side)
+    elif theory == "chi-square":
+        guard = classical.chi_square(evidence, tail, side) if side > 0 else limit
+    else:
+        guard = evidence.moved_to_estimate(
+            evidence.tails.cut(expanded_bca(evidence, tail, side), side)
+        )
+    return side * max(side * limit, side * guard)
 
 
 def _step(evidence: Evidence, pivot: float, side: Side) -> float:

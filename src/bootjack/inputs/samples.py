@@ -19,7 +19,7 @@ Agreement = Callable[[Sequence[Any], Sequence[Any]], bool]
 
 @dataclass(frozen=True)
 class FileColumns:
-    """Columns read from a file, so that messages can name a row by its line."""
+    """Columns read from a file. A function gets one vector for each, and messages name lines."""
 
     columns: dict[str, Any]
     row_name: Callable[[int], str]
@@ -37,9 +37,9 @@ def gather(
     """One sample, or one for each independent array."""
     if nan_policy not in ("raise", "omit"):
         raise InputError(f"nan_policy is {nan_policy!r}. Use 'raise' or 'omit'.")
-    row_name = None
     if isinstance(data, FileColumns):
-        data, row_name = data.columns, data.row_name
+        vectors = [adopt(values, None, name) for name, values in data.columns.items()]
+        return [_complete(vectors, "The sample", nan_policy, data.row_name, None)]
     if columns is not None:
         columns = (
             list(columns) if np.iterable(columns) and not isinstance(columns, str) else [columns]
@@ -59,7 +59,7 @@ def gather(
             for argument, name in zip(arguments, names, strict=True)
         ]
     require_aligned(arguments, names)
-    return [_complete(arguments, "The sample", nan_policy, row_name, agrees)]
+    return [_complete(arguments, "The sample", nan_policy, None, agrees)]
 
 
 def _complete(

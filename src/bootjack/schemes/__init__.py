@@ -1,5 +1,10 @@
 """Ways of resampling. Pass one as ``scheme=``."""
 
+from bootjack.schemes.balanced import Balanced
+from bootjack.schemes.bayesian import Bayesian
 from bootjack.schemes.ordinary import Ordinary
+from bootjack.schemes.parametric import Parametric
+from bootjack.schemes.smoothed import Smoothed
+from bootjack.schemes.subsamples import MOutOfN
 
-__all__ = ["Ordinary"]
+__all__ = ["Balanced", "Bayesian", "MOutOfN", "Ordinary", "Parametric", "Smoothed"]

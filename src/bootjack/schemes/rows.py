@@ -1,13 +1,14 @@
 """Resamples that repeat rows of the sample, and the conversions between their forms."""
 
 from abc import abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from bootjack.arrays import Indices, Weights
-from bootjack.contracts import Resamples
+from bootjack.contracts import Inner, Resamples
 from bootjack.jit import kernel
 from bootjack.lazy import lazy
 from bootjack.random.stream import Stream
@@ -15,7 +16,7 @@ from bootjack.random.words import indices, uniforms
 
 
 @dataclass(eq=False)
-class RepeatedRows(Resamples):
+class Weighting(Resamples):
     """Draws are made over places: the rows, or their ranks in the column `sorted_by`.
 
     Drawing ranks is as good as drawing rows, and spares order statistics a shuffle of the weights.
@@ -23,21 +24,10 @@ class RepeatedRows(Resamples):
 
     sorted_by: int | None
 
-    @abstractmethod
-    def places(self) -> Indices:
-        """The places drawn, in random order."""
-
     @lazy
+    @abstractmethod
     def counts(self) -> Weights:
-        # A byte is enough: 256 draws of one row are less likely than 1e-500.
-        counts = np.zeros((self.count, self.sample.n), np.uint8)
-        _count(self.places(), counts)
-        return counts
-
-    def rows(self) -> Indices:
-        if self.sorted_by is None:
-            return self.places()
-        return self.sample.order(self.sorted_by)[self.places()]
+        """The weight of each place."""
 
     def weights(self, sorted_by: int | None = None) -> Weights:
         if sorted_by == self.sorted_by:
@@ -46,18 +36,44 @@ class RepeatedRows(Resamples):
         if self.sorted_by is not None:
             by_row = np.empty_like(self.counts)
             by_row[:, self.sample.order(self.sorted_by)] = self.counts
-        return by_row if sorted_by is None else reorder(by_row, self.sample.order(sorted_by))
+        if sorted_by is None:
+            return by_row
+        by_rank = np.empty_like(by_row)
+        _reorder(by_row, self.sample.order(sorted_by), by_rank)
+        return by_rank
+
+
+class RepeatedRows(Weighting):
+    @abstractmethod
+    def places(self) -> Indices:
+        """The places drawn, in random order."""
+
+    @lazy
+    def counts(self) -> Weights:
+        # A byte is enough unless resamples outgrow the sample: 256 draws of one row are less
+        # likely than 1e-500.
+        dtype = np.uint8 if self.size <= self.sample.n else np.float64
+        counts = np.zeros((self.count, self.sample.n), dtype)
+        _count(self.places(), counts)
+        return counts
+
+    def rows(self) -> Indices:
+        if self.sorted_by is None:
+            return self.places()
+        return self.sample.order(self.sorted_by)[self.places()]
+
+    def arguments(self) -> Iterator[list[Any]]:
+        return map(self.sample.take, self.rows())
 
     def stacked(self) -> list["np.ndarray[Any, Any]"]:
         rows = self.rows()
         return [_gather(argument.as_array(), rows) for argument in self.sample.arguments]
 
-    def nested(self, stream: Stream, each: int, start: int, stop: int) -> Resamples:
-        places = self._parents
-        drawn = indices(stream.key, start, stop, self.size, self.size)
-        inner = np.empty(drawn.shape, places.dtype)
-        _look_up(places, drawn, start - self.start * each, each, inner)
-        return ListedRows(self.sample, start, stop, self.size, self.sorted_by, inner)
+    def nested(self, inner: Inner) -> Resamples:
+        drawn = indices(inner.stream.key, inner.start, inner.stop, self.size, self.size)
+        places = np.empty(drawn.shape, self._parents.dtype)
+        _look_up(self._parents, drawn, inner.start - self.start * inner.each, inner.each, places)
+        return ListedRows(self.sample, inner.start, inner.stop, self.size, self.sorted_by, places)
 
     @lazy
     def _parents(self) -> Indices:
@@ -76,12 +92,6 @@ class ListedRows(RepeatedRows):
 
     def places(self) -> Indices:
         return self.drawn
-
-
-def reorder(weights: Weights, order: Indices) -> Weights:
-    out = np.empty_like(weights)
-    _reorder(weights, order, out)
-    return out
 
 
 def _gather(array: Any, rows: Indices) -> Any:

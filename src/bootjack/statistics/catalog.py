@@ -11,7 +11,7 @@ import numpy as np
 
 from bootjack.contracts import Statistic
 from bootjack.errors import InputError
-from bootjack.statistics import moments, quantiles
+from bootjack.statistics import harrell_davis, moments, pairwise, quantiles, robust
 from bootjack.statistics.functions import UserFunction
 
 OneStatistic: TypeAlias = str | Statistic | Callable[..., Any]
@@ -36,6 +36,12 @@ BUILT_INS: dict[str, Callable[..., Statistic]] = {
     "max": quantiles.maximum,
     "trimmed_mean": quantiles.trimmed_mean,
     "winsorized_mean": quantiles.winsorized_mean,
+    "huber": robust.huber,
+    "biweight": robust.biweight,
+    "mad": robust.mad,
+    "hodges_lehmann": pairwise.hodges_lehmann,
+    "smoothed_median": pairwise.smoothed_median,
+    "harrell_davis": harrell_davis.harrell_davis,
 }
 
 _ALIASES = {

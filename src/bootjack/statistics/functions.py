@@ -1,12 +1,10 @@
 """The family of statistics that the user writes: each call gets a fresh copy of its rows."""
 
-import copy
-import inspect
+import itertools
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import cloudpickle
 import numpy as np
 
 from bootjack.arrays import Floats, Indices
@@ -14,75 +12,40 @@ from bootjack.contracts import Demand, Estimator, Resamples, Statistic, Term
 from bootjack.errors import InputError, StatisticError
 from bootjack.interrupt import checkpoint
 from bootjack.lazy import lazy
+from bootjack.portable import Portable
 from bootjack.random.stream import Stream
 from bootjack.sample import Sample
+from bootjack.statistics.calling import Function
+from bootjack.statistics.deletion import Recomputing
 from bootjack.statistics.outputs import Layout
-
-EXACT_JACKKNIFE = 500
-"""With more rows than this, the jackknife deletes random groups of rows."""
-JACKKNIFE_GROUPS = 200
 
 
 @dataclass(frozen=True)
 class UserFunction(Statistic):
     function: Callable[..., Any]
 
-    def __repr__(self) -> str:
-        name = getattr(getattr(self.function, "func", self.function), "__name__", "<lambda>")
-        return "statistic" if name == "<lambda>" else name
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        # A result must pickle although its function is a lambda, or holds an open file.
-        try:
-            return _restore, (cloudpickle.dumps(self.function),)
-        except Exception:
-            return UserFunction, (_lost,)
-
     def bind(self, samples: Sequence[Sample]) -> list[Estimator]:
-        return [_FunctionEstimator(self, samples)]
-
-    @lazy
-    def takes_axis(self) -> bool:
-        try:
-            axis = inspect.signature(self.function).parameters.get("axis")
-        except (TypeError, ValueError):
-            return False
-        preset = "axis" in getattr(self.function, "keywords", ())
-        return axis is not None and axis.kind is not axis.POSITIONAL_ONLY and not preset
-
-    def __call__(self, arguments: Sequence[Any]) -> Any:
-        return self.function(*arguments, axis=0) if self.takes_axis else self.function(*arguments)
+        function = Function(
+            Portable(self.function), sum(len(sample.arguments) for sample in samples)
+        )
+        return [_FunctionEstimator(function, samples)]
 
     def same_on(self, first: Sequence[Any], second: Sequence[Any]) -> bool:
-        """Whether it gives the same defined value on two sets of arguments."""
-        try:
-            with np.errstate(all="ignore"):
-                value = self(first)
-                layout = Layout.of(repr(self), value)
-                return bool((layout.read(value) == layout.read(self(second))).all())
-        except Exception:
-            return False
+        return Function(Portable(self.function), len(first)).same_on(first, second)
 
 
-def _restore(pickled: bytes) -> UserFunction:
-    return UserFunction(cloudpickle.loads(pickled))
-
-
-def _lost(*arguments: Any) -> Any:
-    raise InputError("The function could not be pickled with this result. Run the bootstrap again.")
-
-
-class _FunctionEstimator(Estimator):
+class _FunctionEstimator(Recomputing):
     is_function = True
     demand = Demand(rows=True)
 
-    def __init__(self, function: UserFunction, samples: Sequence[Sample]) -> None:
+    def __init__(self, function: Function, samples: Sequence[Sample]) -> None:
+        super().__init__([sample.n for sample in samples])
         self._function, self._samples = function, samples
         self._name = repr(function)
         whole = [np.arange(sample.n) for sample in samples]
         try:
             value = function(self._take(whole))
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             raise self._failure(error, "the data", self._take(whole)) from error
         self._layout = Layout.of(self._name, value)
         self.terms = tuple(Term(name, normal_theory="t") for name in self._layout.names())
@@ -93,10 +56,11 @@ class _FunctionEstimator(Estimator):
         if function.takes_axis and all(array is not None for array in arrays):
             self._resamples_first = self._find_batch_axis()
         self.is_batched = self._resamples_first is not None
-
-    def batch(self, demand: Demand) -> int:
-        cells = sum(sample.n * len(sample.names) for sample in self._samples)
-        return min(max(1, (1 << 16) // cells), 2048 if self.is_batched else 128)
+        cells = sum(sample.n * len(sample.names) for sample in samples)
+        self.batch = min(max(1, (1 << 16) // cells), 2048 if self.is_batched else 128)
+        self.most_rows_to_nest = 1000 if self.is_batched else 200
+        # The function may take quadratic time or memory.
+        self.most_rows = min(max(4096, 8 * max(sample.n for sample in samples)), 1 << 20)
 
     def evaluate(self, *resamples: Resamples) -> Floats:
         def place(k: int) -> tuple[str, list[Any]]:
@@ -104,6 +68,8 @@ class _FunctionEstimator(Estimator):
             return f"resample {resamples[0].start + k}", fresh
 
         with np.errstate(all="ignore"):
+            if not resamples[0].has_rows:
+                return self._call_weighted(resamples)
             if self._resamples_first is not None:
                 try:
                     stacks = [stack for part in resamples for stack in part.stacked()]
@@ -112,25 +78,12 @@ class _FunctionEstimator(Estimator):
                     pass  # single calls find the resample at fault
             return self._call_each(self._arguments(resamples), resamples[0].count, place)
 
-    def units(self, part: int) -> int:
-        return self._samples[part].n if self._groups[part] is None else JACKKNIFE_GROUPS
-
-    def row_by_row(self) -> Estimator:
-        ungrouped = copy.copy(self)
-        ungrouped._groups = [None] * len(self._samples)
-        return ungrouped
-
-    def unit_of_rows(self, part: int) -> Indices | None:
-        return self._groups[part]
-
     def jackknife(self, part: int, start: int, stop: int) -> Floats:
-        sample, groups = self._samples[part], self._groups[part]
-        unit_of_rows = np.arange(sample.n) if groups is None else groups
         values = np.full((len(self.terms), stop - start), np.nan)
         for unit in range(start, stop):
             checkpoint()
             rows = [np.arange(other.n) for other in self._samples]
-            rows[part] = np.flatnonzero(unit_of_rows != unit)
+            rows[part] = np.flatnonzero(self.kept(part, unit))
             try:
                 with np.errstate(all="ignore"):
                     values[:, unit - start] = self._layout.read(self._function(self._take(rows)))
@@ -139,37 +92,33 @@ class _FunctionEstimator(Estimator):
         return values
 
     def hidden_bounds(self, term: int) -> tuple[float, float]:
-        """A term that ignores the data's sign acts like a spread; its unit too, a correlation."""
-        if not self._unchanged[0][term]:
-            return -np.inf, np.inf
-        return (-1.0, 1.0) if self._unchanged[1][term] else (0.0, np.inf)
+        """Recognises spreads and correlations by how they answer changes of sign and unit."""
+        all_negated, first_negated, first_doubled = (same[term] for same in self._unchanged)
+        if all_negated and first_doubled and not first_negated:
+            return -1.0, 1.0
+        if all_negated and first_negated and not first_doubled:
+            return 0.0, np.inf
+        return -np.inf, np.inf
 
     @lazy
     def _unchanged(self) -> list[Any]:
-        return [self._unchanged_by(factor) for factor in (-1.0, 2.0)]
+        return [self._unchanged_by(*factors) for factors in ((-1.0, -1.0), (-1.0, 1.0), (2.0, 1.0))]
 
-    def _unchanged_by(self, factor: float) -> Any:
+    def _unchanged_by(self, first: float, others: float) -> Any:
+        factors = itertools.chain([first], itertools.repeat(others))
         try:
             arguments = [
                 argument
                 for s in self._samples
-                for argument in s.rebuild([factor * s.column(c) for c in range(len(s.names))])
+                for argument in s.rebuild(
+                    [next(factors) * s.column(c) for c in range(len(s.names))]
+                )
             ]
             with np.errstate(all="ignore"):
                 value = self._layout.read(self._function(arguments))
         except Exception:
             return np.zeros(len(self.terms), bool)
         return np.isclose(value, self.estimate, rtol=1e-9, atol=0.0)
-
-    @lazy
-    def _groups(self) -> list[Indices | None]:
-        # Random, because neighbouring rows of sorted data would give a wrong acceleration.
-        generator = Stream("jackknife groups").generator()
-        labels = np.arange(JACKKNIFE_GROUPS, dtype=np.uint8)
-        return [
-            generator.permuted(np.resize(labels, s.n)) if s.n > EXACT_JACKKNIFE else None
-            for s in self._samples
-        ]
 
     def _take(self, rows: Sequence[Indices]) -> list[Any]:
         return [a for s, kept in zip(self._samples, rows, strict=True) for a in s.take(kept)]
@@ -192,12 +141,29 @@ class _FunctionEstimator(Estimator):
             checkpoint()
             try:
                 value = function(arguments)
-            except Exception as error:
+            except (Exception, SystemExit) as error:
                 raise self._failure(error, *place(k)) from error
             if is_scalar and isinstance(value, float):
                 only_term[k] = value
             else:
                 values[:, k] = self._layout.read(value)
+        return values
+
+    def _call_weighted(self, resamples: Sequence[Resamples]) -> Floats:
+        if len(resamples) > 1 or not self._function.takes_weights:
+            raise InputError(
+                f"This scheme gives each row a weight, so {self._name} must take one sample and a "
+                "`weights` argument, as numpy.average does. Or use a built-in statistic."
+            )
+        part, whole = resamples[0], [np.arange(resamples[0].size)]
+        values = np.empty((len(self.terms), part.count))
+        for k, weights in enumerate(part.weights() / part.size):
+            checkpoint()
+            try:
+                value = self._function(self._take(whole), weights.copy())
+            except Exception as error:
+                raise self._failure(error, f"resample {part.start + k}", [weights]) from error
+            values[:, k] = self._layout.read(value)
         return values
 
     def _call_batch(self, stacks: Sequence[Any], resamples_first: bool) -> Floats:
@@ -230,7 +196,7 @@ class _FunctionEstimator(Estimator):
                     return resamples_first
         return None
 
-    def _failure(self, error: Exception, where: str, arguments: list[Any]) -> StatisticError:
+    def _failure(self, error: BaseException, where: str, arguments: list[Any]) -> StatisticError:
         return StatisticError(
             f"{self._name} raised {type(error).__name__} on {where}: {error}",
             arguments[0] if len(arguments) == 1 else tuple(arguments),

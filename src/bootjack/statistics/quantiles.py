@@ -10,7 +10,8 @@ import numpy as np
 from bootjack.arrays import Floats
 from bootjack.contracts import Statistic, Term
 from bootjack.errors import InputError
-from bootjack.statistics.order import OrderStatistic, Ranked
+from bootjack.statistics.order import OrderStatistic
+from bootjack.statistics.ranked import Ranked
 
 
 def quantile(p: float | Sequence[float], *more: float) -> Statistic:
@@ -22,15 +23,17 @@ def quantile(p: float | Sequence[float], *more: float) -> Statistic:
     >>> bj.bootstrap(range(101), bj.stats.quantile([0.25, 0.75]), rng=1).estimate
     array([25., 75.])
     """
-    probabilities = [*np.ravel(p).tolist(), *more]
-    if not probabilities or not all(
-        isinstance(q, Real) and 0 <= float(q) <= 1 for q in probabilities
-    ):
+    return _quantiles({f"quantile({q:.12g})": q for q in probabilities(p, more)})
+
+
+def probabilities(p: float | Sequence[float], more: Sequence[float]) -> list[float]:
+    wanted = [*np.ravel(p).tolist(), *more]
+    if not wanted or not all(isinstance(q, Real) and 0 <= float(q) <= 1 for q in wanted):
         raise InputError(
-            f"Quantiles need probabilities from 0 to 1, not {probabilities}. "
+            f"Quantiles need probabilities from 0 to 1, not {wanted}. "
             "For the 90th percentile, use 0.9."
         )
-    return _quantiles({f"quantile({q:.12g})": float(q) for q in probabilities})
+    return [float(q) for q in wanted]
 
 
 def median() -> Statistic:

@@ -4,11 +4,11 @@ The formula is all that a member supplies. Running it once shows which sums it r
 jackknife subtracts a row from those sums, and its derivative gives the standard error.
 """
 
+import itertools
 import math
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import combinations_with_replacement
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -34,6 +34,8 @@ class Moments:
     """What a formula reads. Values may be complex, which is how formulas are differentiated."""
 
     n: int
+    rows: int
+    """In the data that a sum is for. A resample that stands for them may have another `n`."""
     sums: Mapping[Product, Any]
     centre: Any
     unit: Any
@@ -47,7 +49,8 @@ class Moments:
         return self.centre[variable] + self.raw(variable) * self.unit[variable]
 
     def total(self, variable: int) -> Any:
-        return self.n * self.centre[variable] + self.sums[(variable,)] * self.unit[variable]
+        scaled = self.sums[(variable,)] * (self.rows / self.n)
+        return self.rows * self.centre[variable] + scaled * self.unit[variable]
 
     def spread(self, variable: int) -> Any:
         """The scaled variance with divisor n: exactly 0 if all values are equal."""
@@ -104,16 +107,11 @@ class _SumEstimator(Estimator):
         self.terms = tuple(terms)
         read: dict[Product, Floats] = defaultdict(lambda: np.ones(1))
         with np.errstate(all="ignore"):
-            self._formula(Moments(sample.n, read, self._centre, self._unit))
+            self._formula(Moments(sample.n, sample.n, read, self._centre, self._unit))
         self._products = sorted(read)
+        self.batch = max(32, (1 << 17) // (len(self._products) ** 2 * len(self.terms)))
         self._totals = self._sum_rows(self._products)
         self.estimate = self._value(self._totals, sample.n)[:, 0]
-
-    def batch(self, demand: Demand) -> int:
-        cells = max(self._sample.n, 4 * len(self._products) ** 2 * len(self.terms))
-        # Large samples arrive in tiles, and each tile's features should serve many resamples.
-        in_tiles = demand.sorted_by is None and not demand.rows
-        return max((1 << 19) // cells, 32 if in_tiles else 1)
 
     def evaluate(self, *resamples: Resamples) -> Floats:
         return self._value(self._sum(resamples[0], self._products), resamples[0].size)
@@ -140,16 +138,20 @@ class _SumEstimator(Estimator):
                 for term, row in np.argwhere(rest[k] < 0.01 * self._totals[k]):
                     exact = self._sum_rows(self._products, without=start + row)
                     rest[:, term, row] = exact[:, term, 0]
-        return self._value(rest, self._sample.n - 1)
+        return self._value(rest, self._sample.n - 1, deleted=1)
 
     @lazy
     def _with_squares(self) -> list[Product]:
-        pairs = combinations_with_replacement(self._products, 2)
+        pairs = itertools.combinations_with_replacement(self._products, 2)
         return self._products + sorted({tuple(sorted(a + b)) for a, b in pairs} - {*self._products})
 
-    def _features(self, term: int, products: list[Product], start: int, stop: int) -> Floats:
+    def _features(
+        self, term: int, products: list[Product], start: int, stop: int, values: Any = None
+    ) -> Floats:
+        """Of some rows of the sample, or of other values."""
+        columns: Any = self._sample.numbers if values is None else values
         scaled = [
-            (self._sample.column(column)[start:stop] - self._centre[v, term, 0])
+            (columns[column][..., start:stop] - self._centre[v, term, 0])
             * (1.0 / self._unit[v, term, 0])
             for v, column in enumerate(self._columns[term])
         ]
@@ -157,6 +159,15 @@ class _SumEstimator(Estimator):
 
     def _sum(self, resamples: Resamples, products: list[Product]) -> Floats:
         sums = np.zeros((len(self.terms), len(products), resamples.count))
+        if (values := resamples.values()) is not None:
+            for start, term in itertools.product(
+                range(0, resamples.size, _PIECE), range(len(sums))
+            ):
+                features = self._features(term, products, start, start + _PIECE, values)
+                lines = features.reshape(-1, features.shape[-1])
+                ones = np.ones((1, lines.shape[1]), np.uint8)
+                _add_weighted(ones, 0, lines, sums[term].reshape(-1, 1))
+            return sums.transpose(1, 0, 2)
         start = 0
         for weights in resamples.tiles():
             for offset in range(0, weights.shape[1], _PIECE):
@@ -177,10 +188,9 @@ class _SumEstimator(Estimator):
                 sums[:, term, 0] += features.sum(axis=1)
         return sums
 
-    def _value(self, sums: Any, n: int) -> Floats:
-        moments = Moments(
-            n, dict(zip(self._products, sums, strict=False)), self._centre, self._unit
-        )
+    def _value(self, sums: Any, n: int, deleted: int = 0) -> Floats:
+        by_product = dict(zip(self._products, sums, strict=False))
+        moments = Moments(n, self._sample.n - deleted, by_product, self._centre, self._unit)
         with np.errstate(all="ignore"):
             values: Floats = self._formula(moments)
         return values
@@ -197,7 +207,7 @@ class _SumEstimator(Estimator):
             slopes = slopes / np.where(steepest > 0, steepest, 1.0)
             scatter = -((slopes * first).sum(axis=0) ** 2) / n
             magnitude = np.zeros_like(scatter)
-            for a, b in combinations_with_replacement(range(k), 2):
+            for a, b in itertools.combinations_with_replacement(range(k), 2):
                 part = (1 + (a != b)) * slopes[a] * slopes[b] * sums[self._square(a, b)]
                 scatter += part
                 magnitude += np.abs(part)

@@ -7,7 +7,8 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from bootjack.arrays import Floats
-from bootjack.views.report import Report, printable
+from bootjack.errors import printable
+from bootjack.views.report import Report
 
 # From Okabe and Ito's palette, which colour-blind readers can tell apart.
 _SKY, _BLUE, _VERMILION = "#56B4E9", "#0072B2", "#D55E00"
@@ -26,12 +27,17 @@ def distribution(report: Report, term: int, replicates: Floats, ax: Axes | None)
     for limit in limits:
         ax.axvline(limit, color=_VERMILION, linestyle="--", label=label)
         label = "_"
-    ax.set_xlabel(printable(row.term), parse_math=False, usetex=False, wrap=True)
+    ax.set_xlabel(literal(row.term), parse_math=True, usetex=False, wrap=True)
     ax.set_ylabel("resamples")
     ax.set_ylim(top=1.25 * ax.get_ylim()[1])
     ax.spines[["top", "right"]].set_visible(False)
     ax.legend(loc="upper left", fontsize="small", framealpha=0.9, edgecolor="none")
     return ax
+
+
+def literal(text: str) -> str:
+    """Users' text, in which Matplotlib will find no mathematics, even when it wraps lines."""
+    return printable(text).replace("$", r"\$")
 
 
 def _draw_replicates(ax: Axes, values: Floats) -> None:

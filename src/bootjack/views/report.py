@@ -76,8 +76,3 @@ def rounded(value: float, place: int | None) -> str:
     if -9 <= place <= 6 or not value:
         return f"{value:.{max(-place, 0) if value or place >= -9 else 0}f}"
     return f"{value:.{min(max(math.floor(math.log10(abs(value))) - place, 0), 15)}e}"
-
-
-def printable(text: str) -> str:
-    """Users' text with control characters spelled out, so that they cannot drive a terminal."""
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)

@@ -3,7 +3,8 @@
 import textwrap
 
 from bootjack.contracts import Finding
-from bootjack.views.report import Report, printable
+from bootjack.errors import printable
+from bootjack.views.report import Report
 
 _WIDTH = 88
 

@@ -1,0 +1,220 @@
+"""Continuous families."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+
+from bootjack.arrays import Flags, Floats
+from bootjack.random.normals import normals
+from bootjack.schemes.families.family import (
+    ANY,
+    POSITIVE,
+    Family,
+    Parameter,
+    Range,
+    for_resamples,
+    mean,
+    solve_decreasing,
+)
+from bootjack.schemes.kernels import normal_quantile
+from bootjack.schemes.simulated import Noise
+
+Fixed = Mapping[str, float]
+Parameters = tuple[Parameter, ...]
+
+
+def _root_mean_square(x: Floats) -> Any:
+    reach = np.abs(x).max(axis=1, keepdims=True)
+    return reach * np.sqrt(mean(np.square(x / np.where(reach > 0, reach, 1.0))))
+
+
+class Normal(Family):
+    parameters: ClassVar[dict[str, Range]] = {"mean": ANY, "sd": POSITIVE}
+
+    def fit(self, x: Floats, fixed: Fixed) -> Parameters:
+        centre_name, spread_name = self.parameters
+        centre = fixed.get(centre_name, mean(x))
+        return centre, fixed.get(spread_name, _root_mean_square(x - centre))
+
+    def quantile(self, u: Floats, parameters: Parameters) -> Floats:
+        return self._from_standard(normal_quantile(u) + 0 * parameters[0], *parameters)
+
+    def draw(self, noise: Noise, parameters: Parameters) -> Floats:
+        return self._from_standard(noise.table("z", normals), *for_resamples(parameters, noise))
+
+    def _from_standard(self, z: Floats, centre: Parameter, spread: Parameter) -> Floats:
+        z *= spread
+        z += centre
+        return z
+
+
+class _Positive(Family):
+    support = "positive numbers"
+
+    def allows(self, x: Floats, fixed: Fixed) -> Flags:
+        return x > 0
+
+
+class Lognormal(_Positive, Normal):
+    parameters: ClassVar[dict[str, Range]] = {"mu": ANY, "sigma": POSITIVE}
+
+    def fit(self, x: Floats, fixed: Fixed) -> Parameters:
+        return Normal.fit(self, np.log(x), fixed)
+
+    def _from_standard(self, z: Floats, centre: Parameter, spread: Parameter) -> Floats:
+        return np.exp(super()._from_standard(z, centre, spread))
+
+
+class Exponential(Family):
+    parameters: ClassVar[dict[str, Range]] = {"scale": POSITIVE}
+    support = "numbers that are not negative"
+
+    def allows(self, x: Floats, fixed: Fixed) -> Flags:
+        return x >= 0
+
+    def fit(self, x: Floats, fixed: Fixed) -> Parameters:
+        return (fixed.get("scale", mean(x)),)
+
+    def quantile(self, u: Floats, parameters: Parameters) -> Floats:
+        values: Floats = np.log(1.0 - u) * -parameters[0]
+        return values
+
+
+class Gamma(_Positive):
+    parameters: ClassVar[dict[str, Range]] = {"shape": POSITIVE, "scale": POSITIVE}
+
+    def fit(self, x: Floats, fixed: Fixed) -> Parameters:
+        from scipy.special import digamma
+
+        # A small shape gives draws that round to zero.
+        logs = np.log(np.maximum(x / fixed.get("scale", mean(x)), 1e-300))
+        target = mean(logs)
+        if "shape" in fixed:
+            shape: Parameter = fixed["shape"]
+        elif "scale" in fixed:
+            shape = solve_decreasing(lambda a: target - digamma(a), np.ones_like(target), 30.0)
+        else:
+            guess = 0.75 / np.maximum(-target, 1e-15)
+            shape = solve_decreasing(lambda a: np.log(a) - digamma(a) + target, guess, 1.0)
+        return shape, fixed.get("scale", mean(x) / shape)
+
+    def quantile(self, u: Floats, parameters: Parameters) -> Floats:
+        from scipy.special import gammaincinv
+
+        values: Floats = gammaincinv(parameters[0], u) * parameters[1]
+        return values
+
+    def draw(self, noise: Noise, parameters: Parameters) -> Floats:
+        shape, scale = (column[:, 0] for column in parameters)
+        return noise.by_pages(
+            lambda k, count, rng: rng.gamma(shape[k], scale[k], (count, noise.size))
+        )
+
+
+class Weibull(_Positive):
+    parameters: ClassVar[dict[str, Range]] = {"shape": POSITIVE, "scale": POSITIVE}
+
+    def fit(self, x: Floats, fixed: Fixed) -> Parameters:
+        unit = fixed.get("scale", x.max(axis=1, keepdims=True))
+        logs = np.log(np.maximum(x / unit, 1e-300))
+
+        def score(shape: Floats) -> Any:
+            powers = np.exp(shape * logs)
+            total = 1.0 if "scale" in fixed else mean(powers)
+            return 1 / shape + mean(logs) - mean(powers * logs) / total
+
+        guess = 1.0 / np.maximum(mean(np.abs(logs)), 1e-15)
+        shape = fixed["shape"] if "shape" in fixed else solve_decreasing(score, guess, 6.0)
+        return shape, fixed.get("scale", unit * mean(np.exp(shape * logs)) ** (1 / shape))
+
+    def quantile(self, u: Floats, parameters: Parameters) -> Floats:
+        values: Floats = parameters[1] * (-np.log(1.0 - u)) ** (1 / parameters[0])
+        return values
+
+
+class Laplace(Family):
+    parameters: ClassVar[dict[str, Range]] = {"location": ANY, "scale": POSITIVE}
+
+    def fit(self, x: Floats, fixed: Fixed) -> Parameters:
+        location = fixed.get("location", np.median(x, axis=1, keepdims=True))
+        return location, fixed.get("scale", mean(np.abs(x - location)))
+
+    def quantile(self, u: Floats, parameters: Parameters) -> Floats:
+        standard = np.copysign(np.log(1.0 - np.abs(2.0 * u - 1.0)), u - 0.5)
+        values: Floats = parameters[0] + parameters[1] * standard
+        return values
+
+
+class StudentT(Family):
+    """A fitted df lies between 1 and 1,000: below, close values blow the likelihood up."""
+
+    parameters: ClassVar[dict[str, Range]] = {"df": POSITIVE, "location": ANY, "scale": POSITIVE}
+
+    def fit(self, x: Floats, fixed: Fixed) -> Parameters:
+        location, scale = Laplace().fit(x, fixed)
+        fits = np.hstack(
+            [p + np.zeros((len(x), 1)) for p in (fixed.get("df", 5.0), location, scale)]
+        )
+        # Each sample stops on its own, so that its fit does not depend on the others in the stack.
+        active = np.flatnonzero(fits[:, 2] > 0)
+        for _ in range(500):
+            before = fits[active]
+            fits[active] = after = self._improve(x[active], before, fixed)
+            change = np.abs(after - before) / before[:, [0, 2, 2]]
+            active = active[change.max(axis=1) > 1e-8]
+            if not active.size:
+                break
+        return tuple(fits.T[..., None])
+
+    def _improve(self, x: Floats, fits: Floats, fixed: Fixed) -> Floats:
+        """A reweighting step for the location and scale, and a Newton step for log df."""
+        from scipy.special import digamma, polygamma
+
+        df, location, scale = fits.T[..., None]
+        z = (x - location) / scale
+        weights = (df + 1) / (df + z * z)
+        if "location" not in fixed:
+            location = location + scale * mean(weights * z) / mean(weights)
+        if "scale" not in fixed:
+            scale = scale * np.sqrt(mean(weights * z * z) / mean(weights))
+        if "df" not in fixed:
+            squares = ((x - location) / scale) ** 2
+            shares = squares / (df + squares)
+            score = digamma((df + 1) / 2) - digamma(df / 2) - 1 / df
+            score += mean((df + 1) / df * shares - np.log1p(squares / df))
+            bend = 0.5 * (polygamma(1, (df + 1) / 2) - polygamma(1, df / 2)) + 1 / df**2
+            bend += mean(shares * ((df + 1) * shares - 2)) / df**2
+            curvature = -(score + df * bend)
+            step = np.where(curvature > 0, score / curvature, np.sign(score))
+            df = np.clip(df * np.exp(np.clip(step, -0.5, 0.5)), 1.0, 1000.0)
+        return np.hstack([df, location, scale])
+
+    def quantile(self, u: Floats, parameters: Parameters) -> Floats:
+        from scipy.special import stdtrit
+
+        values: Floats = parameters[1] + parameters[2] * stdtrit(parameters[0], u)
+        return values
+
+    def draw(self, noise: Noise, parameters: Parameters) -> Floats:
+        df = parameters[0][:, 0]
+        standard = noise.by_pages(lambda k, count, rng: rng.standard_t(df[k], (count, noise.size)))
+        _, location, scale = for_resamples(parameters, noise)
+        values: Floats = location + scale * standard
+        return values
+
+
+class Uniform(Family):
+    parameters: ClassVar[dict[str, Range]] = {"low": ANY, "high": ANY}
+    support = "numbers between its fixed ends"
+
+    def allows(self, x: Floats, fixed: Fixed) -> Flags:
+        return (x >= fixed.get("low", -np.inf)) & (x <= fixed.get("high", np.inf))
+
+    def fit(self, x: Floats, fixed: Fixed) -> Parameters:
+        low, high = x.min(axis=1, keepdims=True), x.max(axis=1, keepdims=True)
+        return fixed.get("low", low), fixed.get("high", high)
+
+    def quantile(self, u: Floats, parameters: Parameters) -> Floats:
+        values: Floats = parameters[0] + (parameters[1] - parameters[0]) * u
+        return values

@@ -1,0 +1,153 @@
+"""Families of counts, drawn by looking uniform numbers up in a table of probabilities."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+
+from bootjack.arrays import Flags, Floats, Indices
+from bootjack.errors import InputError
+from bootjack.jit import kernel
+from bootjack.random.words import uniforms
+from bootjack.schemes.families.family import (
+    POSITIVE,
+    Family,
+    Parameter,
+    Range,
+    mean,
+    solve_decreasing,
+)
+from bootjack.schemes.simulated import Noise
+
+Fixed = Mapping[str, float]
+Parameters = tuple[Parameter, ...]
+
+_MOST_VALUES = 10_000_000
+
+
+class _Counts(Family):
+    """P(k) = P(k - 1) (a + b / k), which holds for just these three families (Panjer 1981)."""
+
+    support = "whole numbers that are not negative"
+
+    def allows(self, x: Floats, fixed: Fixed) -> Flags:
+        whole: Flags = x == np.floor(x)
+        return whole & (x >= 0)
+
+    @abstractmethod
+    def recursion(self, parameters: Parameters) -> tuple[Parameter, Parameter]: ...
+
+    def quantile(self, u: Floats, parameters: Parameters) -> Floats:
+        fits = np.arange(len(parameters[0]))
+        return self._invert(np.repeat(u, fits.size, axis=0), fits, parameters)
+
+    def draw(self, noise: Noise, parameters: Parameters) -> Floats:
+        return self._invert(noise.table("u", uniforms), noise.parents, parameters)
+
+    def _invert(self, u: Floats, parents: Indices, parameters: Parameters) -> Floats:
+        a, b = (np.ravel(p + 0.0 * parameters[0]) for p in self.recursion(parameters))
+        # Beyond this, the tail is below the resolution of a uniform draw.
+        reach = 40 * np.maximum(1.0, 1 / (1 - a)) + 10 * np.sqrt(a + b) / (1 - a)
+        if not reach.max() < _MOST_VALUES / 2:
+            raise InputError(
+                f"The fitted counts spread over more than {_MOST_VALUES:,} values. "
+                "Use a continuous family, such as 'normal' or 'gamma'."
+            )
+        _look_up(a, b, reach, parents, u)
+        return u
+
+
+@kernel
+def _look_up(a: Floats, b: Floats, reach: Floats, parents: Indices, u: Floats) -> None:
+    """Replaces each uniform number by its count. A guide table makes that a step or two."""
+    first = 0
+    while first < parents.size:
+        fit, last = parents[first], first
+        while last < parents.size and parents[last] == fit:
+            last += 1
+        mode = max(int(b[fit] / (1.0 - a[fit])), 0)
+        lowest = max(mode - int(reach[fit]), 0)
+        mass = np.zeros(mode + int(reach[fit]) + 1 - lowest)
+        mass[mode - lowest] = 1.0
+        for k in range(mode + 1, lowest + mass.size):
+            mass[k - lowest] = mass[k - 1 - lowest] * max(a[fit] + b[fit] / k, 0.0)
+        for k in range(mode, lowest, -1):
+            mass[k - 1 - lowest] = mass[k - lowest] / (a[fit] + b[fit] / k)
+        for k in range(1, mass.size):
+            mass[k] += mass[k - 1]
+        total = mass[-1]
+        guide, k = np.empty(min(8 * mass.size, (last - first) * u.shape[1]), np.uint32), 0
+        for cell in range(guide.size):
+            while mass[k] < cell / guide.size * total:
+                k += 1
+            guide[cell] = k
+        for resample in range(first, last):
+            for i in range(u.shape[1]):
+                place = np.uint64(guide[np.uint64(u[resample, i] * guide.size)])
+                while mass[place] < u[resample, i] * total:
+                    place += np.uint64(1)
+                u[resample, i] = lowest + np.int64(place)
+        first = last
+
+
+class Poisson(_Counts):
+    parameters: ClassVar[dict[str, Range]] = {"mean": POSITIVE}
+
+    def fit(self, x: Floats, fixed: Fixed) -> Parameters:
+        return (fixed.get("mean", mean(x)),)
+
+    def recursion(self, parameters: Parameters) -> tuple[Parameter, Parameter]:
+        return 0.0, parameters[0]
+
+
+class Binomial(_Counts):
+    parameters: ClassVar[dict[str, Range]] = {
+        "trials": ("a positive whole number", lambda value: value >= 1 and value % 1 == 0),
+        "p": ("between 0 and 1", lambda value: 0 < value < 1),
+    }
+    support = "whole numbers from 0 to `trials`, which is 1 unless you set it"
+
+    def allows(self, x: Floats, fixed: Fixed) -> Flags:
+        return super().allows(x, fixed) & (x <= fixed.get("trials", 1))
+
+    def fit(self, x: Floats, fixed: Fixed) -> Parameters:
+        trials = fixed.get("trials", 1)
+        return trials, fixed.get("p", mean(x) / trials)
+
+    def recursion(self, parameters: Parameters) -> tuple[Parameter, Parameter]:
+        trials, p = parameters
+        odds = p / np.maximum(1 - p, 1e-14 * trials)
+        return -odds, (trials + 1) * odds
+
+    def _invert(self, u: Floats, parents: Indices, parameters: Parameters) -> Floats:
+        trials, p = parameters
+        counts: Floats = np.minimum(super()._invert(u, parents, parameters), trials[0, 0])
+        counts[p[parents, 0] == 1] = trials[0, 0]
+        return counts
+
+
+class NegativeBinomial(_Counts):
+    """The variance is mean + mean^2 / size."""
+
+    parameters: ClassVar[dict[str, Range]] = {"mean": POSITIVE, "size": POSITIVE}
+
+    def fit(self, x: Floats, fixed: Fixed) -> Parameters:
+        from scipy.special import digamma
+
+        m = fixed.get("mean", mean(x))
+        if "size" in fixed:
+            return m, fixed["size"]
+
+        def score(size: Floats) -> Any:
+            terms = digamma(x + size) - digamma(size) + (m - x) / (m + size)
+            return mean(terms) - np.log1p(m / size)
+
+        # Without overdispersion the likelihood rises all the way to the Poisson.
+        excess = mean((x - m) ** 2 - x)
+        guess = np.where(excess > 0, m * m / excess, 1.0)
+        return m, np.where(excess > 0, solve_decreasing(score, guess, 10.0), np.inf)
+
+    def recursion(self, parameters: Parameters) -> tuple[Parameter, Parameter]:
+        m, size = parameters
+        return m / (m + size), m * (1 - 1 / size) / (1 + m / size)

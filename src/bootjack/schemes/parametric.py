@@ -1,0 +1,155 @@
+"""The parametric bootstrap: fit a model by maximum likelihood, and simulate from it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from numbers import Real
+from types import MappingProxyType
+from typing import Any
+
+import numpy as np
+
+from bootjack.arrays import Floats
+from bootjack.contracts import Finding, Scheme
+from bootjack.errors import InputError
+from bootjack.lazy import lazy
+from bootjack.portable import Portable
+from bootjack.sample import Sample
+from bootjack.schemes.families import FAMILIES, external
+from bootjack.schemes.families.family import ANY, Family, FittedFamily, Range
+from bootjack.schemes.misfit import misfit
+from bootjack.schemes.simulated import Model, Simulated, finite_values
+
+NAMES = (*FAMILIES, "multivariate_normal")
+
+
+class Parametric(Scheme):
+    """Fit a family of distributions by maximum likelihood, and simulate from the fit.
+
+    Choose it when the family is known, and for statistics such as a maximum that depend on the
+    tail. A finding says when the family plainly does not fit.
+
+    Parameters
+    ----------
+    family : str or SciPy distribution
+        A name, with these parameters: "normal" (mean, sd), "lognormal" (mu, sigma), "exponential"
+        (scale), "gamma" and "weibull" (shape, scale), "laplace" (location, scale), "t" (df,
+        location, scale), "uniform" (low, high), "poisson" (mean), "binomial" (trials, p),
+        "negative_binomial" (mean, size), "multivariate_normal". A SciPy family is fitted by SciPy,
+        and a frozen distribution is used as it is.
+    fit, draw : functions
+        In place of a family: ``fit(data)`` returns anything, and ``draw(fitted, n, rng)`` returns
+        n new rows from it.
+    **fixed : float
+        Parameters that are known, as in ``Parametric("uniform", low=0)``.
+
+    Examples
+    --------
+    >>> import bootjack as bj
+    >>> bj.bootstrap([3, 1, 4, 1, 5, 2], scheme=bj.schemes.Parametric("poisson"), rng=1).scheme
+    'the poisson model (mean 2.66667)'
+    """
+
+    def __init__(
+        self,
+        family: Any = None,
+        *,
+        fit: Callable[..., Any] | None = None,
+        draw: Callable[..., Any] | None = None,
+        **fixed: float,
+    ) -> None:
+        if (family is None) != (callable(fit) and callable(draw)) or (fit is None) != (
+            draw is None
+        ):
+            raise InputError(
+                "Parametric needs either a family, or both functions `fit` and `draw`."
+            )
+        self._own = (Portable(fit), Portable(draw)) if fit and draw else None
+        self._family, self._fixed = family, fixed
+        ranges: dict[str, Range] = {}
+        if isinstance(family, str):
+            self._name = self._family = "_".join(family.lower().replace("-", " ").split())
+            if self._name not in NAMES:
+                raise InputError(f"There is no family {family!r}. Use {', '.join(NAMES)}.")
+            ranges.update(FAMILIES[self._name].parameters if self._name in FAMILIES else {})
+        elif hasattr(family, "shapes") and hasattr(family, "freeze"):
+            self._name = family.name
+            ranges = dict.fromkeys(external.scipy_parameters(family), ANY)
+        elif self._own or external.is_distribution(family):
+            self._name = getattr(getattr(family, "dist", None), "name", "given")
+        else:
+            raise InputError(f"The family is {family!r}. Pass a name or a SciPy distribution.")
+        _check_fixed(self._name, ranges, fixed)
+
+    def __repr__(self) -> str:
+        fixed = "".join(f", {name}={value!r}" for name, value in self._fixed.items())
+        return f"Parametric({self._name!r}{fixed})"
+
+    def bind(self, sample: Sample, size: int | None = None) -> Simulated:
+        values = finite_values(sample, "parametric")
+        model = self._model(sample, values)
+        fitted = model(values)
+        description = f"the {self._name} model ({fitted})"
+        population = _FittedPopulation(sample, size or sample.n, model, fitted, description)
+        population.name = self._name
+        population.runs_user_code = self._own is not None
+        population.is_slow_to_fit = not isinstance(self._family, str)
+        return population
+
+    def _model(self, sample: Sample, values: Floats) -> Model:
+        family = self._family
+        if self._own:
+            return partial(external.OwnModel, *self._own, sample)
+        if family == "multivariate_normal" or (
+            family == "normal" and len(values) > 1 and not self._fixed
+        ):
+            return external.MultivariateNormal
+        columns = 1
+        if not isinstance(family, str) and not hasattr(family, "freeze"):
+            columns = external.draw_rows(family, 2, np.random.default_rng(0)).shape[1]
+        if len(values) != columns:
+            raise InputError(
+                f"The {self._name} model is for {columns} column(s), and the data have "
+                f"{len(values)}. Choose them with `columns`, or use 'multivariate_normal'."
+            )
+        if isinstance(family, str):
+            self._require_support(FAMILIES[family], sample)
+            return partial(FittedFamily.of, FAMILIES[family], self._fixed)
+        if hasattr(family, "freeze"):
+            return partial(external.fit_scipy, family, self._fixed)
+        return partial(external.keep_frozen, family)
+
+    def _require_support(self, family: Family, sample: Sample) -> None:
+        x = sample.column(0)
+        if (outside := np.flatnonzero(~family.allows(x, self._fixed))).size:
+            raise InputError(
+                f"The {self._name} family is for {family.support}, but column {sample.names[0]!r} "
+                f"has {x[outside[0]]:g} at {sample.describe_row(int(outside[0]))}. "
+                "Use another family, or correct the value."
+            )
+
+
+def _check_fixed(family: str, ranges: dict[str, Range], fixed: dict[str, float]) -> None:
+    for name, value in fixed.items():
+        if name not in ranges:
+            known = f"Its parameters are {', '.join(ranges)}" if ranges else "None can be fixed"
+            raise InputError(f"The {family} model has no parameter {name!r}. {known}.")
+        if not (isinstance(value, Real) and ranges[name][1](float(value))):
+            raise InputError(f"The parameter {name} is {value!r}. It must be {ranges[name][0]}.")
+
+
+@dataclass(eq=False)
+class _FittedPopulation(Simulated):
+    name: str = ""
+
+    refusals = MappingProxyType(
+        {"jackknife": "its acceleration comes from deleting rows, which says nothing about a model"}
+    )
+
+    def findings(self) -> list[Finding]:
+        return self._misfit
+
+    @lazy
+    def _misfit(self) -> list[Finding]:
+        values = finite_values(self.sample, "parametric")
+        return misfit(self.fitted, values, self.sample.names, self.name)

@@ -1,0 +1,176 @@
+"""What the smoothed and the parametric bootstrap share: a model that is fitted and simulated.
+
+A model is fitted to a stack of samples at once. The first level fits the one sample, and the
+second level fits every resample, through the same code.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+
+from bootjack.arrays import Floats, Indices
+from bootjack.contracts import Demand, Inner, Population, Resamples
+from bootjack.errors import InputError
+from bootjack.interrupt import checkpoint
+from bootjack.lazy import lazy
+from bootjack.random.stream import Stream
+from bootjack.random.words import Word
+from bootjack.sample import Sample
+
+
+@dataclass(frozen=True)
+class Noise:
+    """The random numbers of resamples `start` to `stop`."""
+
+    stream: Stream
+    start: int
+    stop: int
+    size: int
+    parents: Indices
+    """For each resample, the fit in the stack that it is drawn from."""
+    cycle: int | None = None
+    """If set, resample k has the random numbers of resample k % cycle."""
+
+    def table(self, label: str, draw: Callable[[Word, int, int, int], Any]) -> Any:
+        key = self.stream.child(label).key
+        if self.cycle is None:
+            return draw(key, self.start, self.stop, self.size)
+        lines = self._lines
+        first = int(lines.min())
+        return draw(key, first, int(lines.max()) + 1, self.size)[lines - first]
+
+    def by_pages(self, draw: Callable[[int, int, np.random.Generator], Any]) -> Floats:
+        """For code that needs a Generator: `draw(parent, resamples, rng)` fills fixed pages."""
+        page_size = max(1, min(25, 65536 // self.size))
+        pages, offsets = np.divmod(self._lines, page_size)
+        edges = np.flatnonzero(np.diff(pages) | np.diff(self.parents)) + 1
+        pieces = []
+        for first, last in zip([0, *edges], [*edges, pages.size], strict=True):
+            checkpoint()
+            generator = self.stream.child(f"page {pages[first]}").generator()
+            page = draw(int(self.parents[first]), page_size, generator)
+            pieces.append(np.asarray(page, np.float64)[offsets[first:last]])
+        return np.concatenate(pieces)
+
+    @property
+    def _lines(self) -> Indices:
+        lines = np.arange(self.start, self.stop)
+        return lines if self.cycle is None else lines % self.cycle
+
+
+class Fitted(ABC):
+    """Values have the shape (columns, samples, rows), here and in `Model`."""
+
+    @abstractmethod
+    def simulate(self, noise: Noise) -> Floats: ...
+
+    @abstractmethod
+    def ideal(self, rows: int) -> Floats:
+        """For each fit, about this many values that are spread as evenly as can be."""
+
+
+Model = Callable[[Floats], Fitted]
+
+
+@dataclass(eq=False)
+class NewValues(Resamples):
+    drawn: Floats
+    model: Model
+    _sorted: dict[int, Floats] = field(default_factory=dict)
+
+    def values(self) -> Floats:
+        return self.drawn
+
+    def sorted_values(self, column: int) -> Floats:
+        if column not in self._sorted:
+            self._sorted[column] = np.sort(self.drawn[column], axis=1)
+        return self._sorted[column]
+
+    def arguments(self) -> Iterator[list[Any]]:
+        return (self.sample.rebuild(list(self.drawn[:, k])) for k in range(self.count))
+
+    def stacked(self) -> list["np.ndarray[Any, Any]"]:
+        stacks, first = [], 0
+        for argument in self.sample.arguments:
+            columns = self.drawn[first : first + len(argument.names)]
+            shape = (self.count, self.size, *np.shape(argument.as_array())[1:])  # type: ignore[arg-type]
+            stacks.append(np.moveaxis(columns, 0, -1).copy().reshape(shape))
+            first += len(argument.names)
+        return stacks
+
+    def nested(self, inner: Inner) -> "NewValues":
+        parents = np.arange(inner.start, inner.stop) // inner.each - self.start
+        cycle = inner.each if inner.shared_noise else None
+        noise = Noise(inner.stream, inner.start, inner.stop, self.size, parents, cycle)
+        drawn = self.refitted.simulate(noise)
+        return NewValues(self.sample, inner.start, inner.stop, self.size, drawn, self.model)
+
+    @lazy
+    def refitted(self) -> Fitted:
+        with np.errstate(all="ignore"):
+            return self.model(self.drawn)
+
+
+@dataclass(eq=False)
+class Simulated(Population):
+    sample: Sample
+    size: int
+    model: Model
+    fitted: Fitted
+    description: str
+    kind: Literal["smoothed", "model"] = "model"
+
+    def batch(self, demand: Demand) -> int:
+        return max(1, (1 << 16) // (self.size * len(self.sample.names)))
+
+    def draw(self, stream: Stream, start: int, stop: int, demand: Demand) -> NewValues:
+        noise = Noise(stream, start, stop, self.size, np.zeros(stop - start, np.intp))
+        return NewValues(
+            self.sample, start, stop, self.size, self.fitted.simulate(noise), self.model
+        )
+
+    def ideal(self, rows: int) -> Resamples:
+        values = self.fitted.ideal(rows)
+        return NewValues(self.sample, 0, 1, values.shape[-1], values, self.model)
+
+
+def finite_values(sample: Sample, scheme: str) -> Floats:
+    """The sample as a stack of one."""
+    values = np.array([sample.column(column) for column in range(len(sample.names))])
+    if not np.isfinite(values).all():
+        column, row = np.argwhere(~np.isfinite(values))[0]
+        raise InputError(
+            f"The {scheme} bootstrap needs finite numbers, but column {sample.names[column]!r} has "
+            f"{values[column, row]} at {sample.describe_row(row)}. Remove that row."
+        )
+    return values[:, None, :]
+
+
+def midpoints(count: int) -> Floats:
+    """The middles of equal parts of (0, 1), in a fixed order that looks random."""
+    stride = next(s for s in range(int(count * 0.618) + 1, 2 * count + 2) if np.gcd(s, count) == 1)
+    return (np.arange(count) * stride % count + 0.5) / count
+
+
+def standardised(values: Floats) -> tuple[Floats, Floats, Floats]:
+    """The mean and the sd (divisor n) of each line, and the values in those units."""
+    means = values.mean(axis=-1, keepdims=True)
+    gaps = values - means
+    reach = np.abs(gaps).max(axis=-1, keepdims=True)
+    gaps /= np.where(reach > 0, reach, 1.0)  # or squares could overflow
+    sds = np.sqrt(np.square(gaps).mean(axis=-1, keepdims=True))
+    gaps /= np.where(sds > 0, sds, 1.0)
+    return means[..., 0], (sds * reach)[..., 0], gaps
+
+
+def correlation_roots(scores: Floats) -> Floats:
+    """For each sample of standardised values, the symmetric square root of their correlations."""
+    if len(scores) == 1:
+        return np.ones((scores.shape[1], 1, 1))
+    correlations = np.einsum("ipn,jpn->pij", scores, scores) / scores.shape[-1]
+    variances, axes = np.linalg.eigh(np.nan_to_num(correlations))
+    roots: Floats = np.einsum("pik,pk,pjk->pij", axes, np.sqrt(np.maximum(variances, 0.0)), axes)
+    return roots

@@ -1,0 +1,189 @@
+"""The smoothed bootstrap (Silverman 1986): a resampled row plus noise from a kernel."""
+
+import math
+from dataclasses import dataclass
+from functools import partial
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from bootjack.arrays import Floats, Indices
+from bootjack.contracts import Scheme
+from bootjack.errors import InputError
+from bootjack.jit import kernel
+from bootjack.random.words import indices
+from bootjack.sample import Sample
+from bootjack.schemes import bandwidths
+from bootjack.schemes.bounds import check_bounds, reflect
+from bootjack.schemes.kernels import KERNELS, even_noise
+from bootjack.schemes.simulated import (
+    Fitted,
+    Noise,
+    Simulated,
+    correlation_roots,
+    finite_values,
+    standardised,
+)
+
+
+@dataclass(frozen=True)
+class Smoothed(Scheme):
+    """Draw x[i] + h e: a row, plus noise e of variance 1 times the bandwidth h.
+
+    Smoothing helps most with medians and other statistics that see only a few of the values.
+
+    Parameters
+    ----------
+    kernel : {"gaussian", "epanechnikov"}
+    bandwidth : float or {"normal", "silverman", "sheather-jones", "cross-validation"}
+        For one column, a number is h in the data's units. Several columns get noise with their
+        own correlations, and a number is then h in standard deviations of each column.
+    shrink : bool
+        Shrink towards the mean, so that resamples keep the data's variance.
+    adaptive : bool
+        Widen the kernel where the data are sparse, such as in the tails.
+    bounds : (low, high), or a list with a pair for each column
+        Values are reflected back inside. Use ``(0, None)`` to keep them positive.
+    symmetric : bool
+        Assume a symmetric population, and also draw the rows' mirror images about the median.
+
+    Examples
+    --------
+    >>> import bootjack as bj
+    >>> x = [2.1, 3.4, 1.9, 5.6, 4.4, 3.8, 2.7, 9.5, 3.1, 4.9]
+    >>> bj.bootstrap(x, "median", scheme=bj.schemes.Smoothed(bandwidth=0.5), rng=1).scheme
+    'rows smoothed by the gaussian kernel, bandwidth 0.5'
+    """
+
+    kernel: str = "gaussian"
+    bandwidth: float | str = "silverman"
+    shrink: bool = True
+    adaptive: bool = False
+    bounds: Any = None
+    symmetric: bool = False
+
+    def __post_init__(self) -> None:
+        if self.kernel not in KERNELS:
+            raise InputError(f"There is no kernel {self.kernel!r}. Use {' or '.join(KERNELS)}.")
+        h = self.bandwidth
+        if not (0 <= float(h) < math.inf if isinstance(h, Real) else str(h) in bandwidths.RULES):
+            raise InputError(
+                f"The bandwidth is {h!r}. Use a number that is not negative, or one of "
+                f"{', '.join(bandwidths.RULES)}."
+            )
+
+    def bind(self, sample: Sample, size: int | None = None) -> Simulated:
+        values = finite_values(sample, "smoothed")
+        bounds = check_bounds(self.bounds, sample)
+        _, sds, scores = standardised(values)
+        varying = [line for line, sd in zip(scores[:, 0], sds[:, 0], strict=True) if sd > 0]
+        relative = self._relative_bandwidth(varying, sds[:, 0]) if varying else 0.0
+        local = [bandwidths.local_factors(line) for line in scores[:, 0]] if self.adaptive else []
+        smoother = _Smoother(self, relative / float(self._spread(scores)[0]), bounds, local)
+        h = f"{relative * sds[0, 0]:.4g}" if len(values) == 1 else f"{relative:.4g} sd"
+        description = (
+            f"{'mirrored ' * self.symmetric}rows smoothed by the {self.kernel} kernel, "
+            f"{'adaptive ' * self.adaptive}bandwidth {h}"
+        )
+        return Simulated(
+            sample, size or sample.n, smoother, smoother(values), description, "smoothed"
+        )
+
+    def _relative_bandwidth(self, lines: list[Floats], sds: Floats) -> float:
+        """In standard deviations with divisor n."""
+        if not isinstance(self.bandwidth, str):
+            return float(self.bandwidth / sds[0] if sds.size == 1 else self.bandwidth)
+        rule = bandwidths.RULES[self.bandwidth][0]
+        typical = math.prod(rule(line) ** (1 / len(lines)) for line in lines)
+        return float(typical * lines[0].size ** (0.2 - 1 / (len(lines) + 4)))
+
+    def _spread(self, scores: Floats) -> Floats:
+        is_rule = isinstance(self.bandwidth, str)
+        spread = bandwidths.RULES[str(self.bandwidth)][1] if is_rule else bandwidths.plain_spread
+        typical: Floats = np.exp(np.log(spread(scores)).mean(axis=0))
+        return typical
+
+
+@dataclass(frozen=True)
+class _Smoother:
+    scheme: Smoothed
+    per_spread: float
+    """The bandwidth over the sample's spread, which resamples keep."""
+    bounds: Floats | None
+    local: list[tuple[Floats, Floats]]
+
+    def __call__(self, values: Floats) -> Fitted:
+        means, sds, scores = standardised(values)
+        h = (self.per_spread * self.scheme._spread(scores))[:, None]
+        if self.local:
+            logs = [np.interp(s, *table) for s, table in zip(scores, self.local, strict=True)]
+            h = h * np.exp(np.mean(logs, axis=0))
+        widths, noise_sds = np.broadcast_to(h, values.shape[1:]), sds
+        if self.scheme.symmetric:
+            mirrored = 2 * np.median(values, axis=-1, keepdims=True) - values
+            values, widths = np.concatenate([values, mirrored], axis=-1), np.tile(widths, 2)
+            means, sds, scores = standardised(values)
+        factors = noise_sds.T[:, :, None] * correlation_roots(scores)
+        if self.scheme.shrink:
+            added = np.square(widths).mean(axis=1) * np.square(
+                noise_sds / np.where(sds > 0, sds, 1)
+            )
+            kept = 1.0 / np.sqrt(1.0 + added)
+            values = means[..., None] + (values - means[..., None]) * kept[..., None]
+            factors = factors * kept.T[:, :, None]
+        arrays = (np.array(array, order="C") for array in (values, widths, factors))
+        return _Mixture(self.scheme.kernel, self.bounds, *arrays)
+
+
+@dataclass(frozen=True)
+class _Mixture(Fitted):
+    """Column j of a draw is centres[j, row] + widths[row] * (factors[j] @ e), for each fit."""
+
+    kernel: str
+    bounds: Floats | None
+    centres: Floats
+    widths: Floats
+    factors: Floats
+
+    def simulate(self, noise: Noise) -> Floats:
+        rows = noise.table("rows", partial(indices, n=self.centres.shape[-1]))
+        draws = [noise.table(f"e{j}", KERNELS[self.kernel].draw) for j in range(len(self.centres))]
+        return self._mix(
+            noise.parents, rows, draws[0][None] if len(draws) == 1 else np.array(draws)
+        )
+
+    def ideal(self, rows: int) -> Floats:
+        columns, fits, n = self.centres.shape
+        pairs = max(1, rows // (2 * n))
+        draws = even_noise(self.kernel, columns, pairs, n)[:, None]
+        every_row = np.tile(np.arange(n, dtype=np.uint32), (fits, 2 * pairs))
+        return self._mix(np.arange(fits), every_row, np.repeat(draws, fits, axis=1))
+
+    def _mix(self, parents: Indices, rows: Indices, draws: Floats) -> Floats:
+        out = np.empty_like(draws)
+        _add_noise(self.centres, self.widths, self.factors, parents, rows, draws, out)
+        return out if self.bounds is None else reflect(out, self.bounds)
+
+
+@kernel
+def _add_noise(
+    centres: Floats,
+    widths: Floats,
+    factors: Floats,
+    parents: Indices,
+    rows: Indices,
+    draws: Floats,
+    out: Floats,
+) -> None:
+    for j in range(out.shape[0]):
+        for r in range(out.shape[1]):
+            fit = np.uint64(parents[r])
+            factor = factors[fit, j, 0]
+            for i in range(out.shape[2]):
+                row = rows[r, i]
+                out[j, r, i] = centres[j, fit, row] + widths[fit, row] * factor * draws[0, r, i]
+            for k in range(1, out.shape[0]):
+                factor = factors[fit, j, k]
+                for i in range(out.shape[2]):
+                    out[j, r, i] += widths[fit, rows[r, i]] * factor * draws[k, r, i]

@@ -1,0 +1,162 @@
+"""The m-out-of-n bootstrap and subsampling, for statistics where the ordinary bootstrap fails."""
+
+from dataclasses import dataclass, replace
+from numbers import Integral, Real
+from types import MappingProxyType
+
+import numpy as np
+
+from bootjack.arrays import Floats, Indices
+from bootjack.contracts import Demand, Finding, Pilot, Population, Resamples, Scheme
+from bootjack.errors import InputError
+from bootjack.jit import kernel
+from bootjack.random.stream import Stream
+from bootjack.random.words import Word, uniform, word
+from bootjack.sample import Sample
+from bootjack.schemes.ordinary import Rows
+from bootjack.schemes.rows import ListedRows
+
+_FEWEST_ROWS = 10
+_ENOUGH_ROWS = 100
+
+
+@dataclass(frozen=True)
+class MOutOfN(Scheme):
+    """Draw only m of the n rows, and rescale the errors to n rows.
+
+    It is valid for a maximum and other statistics that are not normal in large samples, but it
+    needs many rows. The replicates of a result are already rescaled by (m / n) ** rate.
+
+    Parameters
+    ----------
+    m : int, optional
+        By default the size at which the rescaled errors change least (Bickel and Sakov 2008).
+    replace : bool
+        False gives subsampling (Politis and Romano 1994).
+    rate : float, optional
+        Errors shrink as n ** -rate: 0.5 for most statistics, and 1 for the end of a uniform
+        population. By default it is estimated from several sizes (Bertail, Politis, Romano 1999).
+    """
+
+    m: int | None = None
+    replace: bool = True
+    rate: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.m is not None and not (isinstance(self.m, Integral) and self.m >= 2):
+            raise InputError(f"m is {self.m!r}. Use a whole number of at least 2, or None.")
+        if self.rate is not None and not (isinstance(self.rate, Real) and 0 < self.rate <= 5):
+            raise InputError(f"The rate is {self.rate!r}. Use a number such as 0.5 or 1, or None.")
+
+    def bind(self, sample: Sample, size: int | None = None) -> Population:
+        m, most = size or self.m, sample.n - (not self.replace)
+        if m is not None and m > most:
+            raise InputError(
+                f"m is {m:,}, but the data have {sample.n:,} rows. Use at most {most:,}."
+            )
+        return _Subsamples(sample, m or max(2, round(sample.n**0.5)), self, m is None)
+
+
+@dataclass(eq=False)
+class _Subsamples(Population):
+    sample: Sample
+    size: int
+    scheme: MOutOfN
+    may_choose_size: bool
+    rates: Floats | None = None
+
+    kind = "subsamples"
+    refusals = MappingProxyType(
+        dict.fromkeys(("jackknife", "ranks"), "it assumes that resamples have the sample's size")
+    )
+
+    @property
+    def description(self) -> str:  # type: ignore[override]
+        rates = (
+            "" if self.rates is None else "/".join(dict.fromkeys(f"{r:.2g}" for r in self.rates))
+        )
+        how = "with" if self.scheme.replace else "without"
+        return f"{self.size:,} rows {how} replacement, rate {rates}"
+
+    def batch(self, demand: Demand) -> int:
+        return Rows(self.sample, self.size).batch(
+            demand if self.scheme.replace else Demand(rows=True)
+        )
+
+    def draw(self, stream: Stream, start: int, stop: int, demand: Demand) -> Resamples:
+        if self.scheme.replace:
+            return Rows(self.sample, self.size).draw(stream, start, stop, demand)
+        rows = np.empty((stop - start, self.size), np.uint32)
+        _draw_distinct(stream.key, start, self.sample.n, rows)
+        return ListedRows(self.sample, start, stop, self.size, demand.sorted_by, rows)
+
+    def rescaling(self) -> tuple[Floats, Floats] | None:
+        if self.rates is None:
+            return None
+        return (self._effective_size / self.sample.n) ** self.rates, (
+            self.size / self.sample.n
+        ) ** self.rates
+
+    @property
+    def _effective_size(self) -> float:
+        """Rows drawn without replacement vary less, as if there were more of them."""
+        return self.size if self.scheme.replace else self.size / (1 - self.size / self.sample.n)
+
+    def tuned(self, pilot: Pilot) -> Population:
+        n, rate = self.sample.n, self.scheme.rate
+        if rate is not None and not self.may_choose_size:
+            return replace(self, rates=np.full(len(pilot(self)), float(rate)))
+        if n < _FEWEST_ROWS:
+            raise InputError(f"Choosing m or the rate takes {_FEWEST_ROWS} rows. Give both.")
+        sizes = np.unique(
+            np.round(np.geomspace(max(3, n**0.35), min(n**0.75, n / 2), 7)).astype(int)
+        )
+        trials = [replace(self, size=size) for size in sizes.tolist()]
+        errors = np.array(
+            [np.sort(np.nan_to_num(pilot(trial), nan=np.inf), axis=1) for trial in trials]
+        )
+        central = errors[:, :, errors.shape[2] // 20 : -(errors.shape[2] // 20)]
+        effective = np.array([trial._effective_size for trial in trials])
+        rates = (
+            _rates(central, effective) if rate is None else np.full(errors.shape[1], float(rate))
+        )
+        if not self.may_choose_size:
+            return replace(self, rates=rates)
+        with np.errstate(all="ignore"):
+            scaled = central * (effective[:, None] ** rates)[..., None]
+            change = np.abs(np.diff(scaled, axis=0)).mean(axis=2) / np.abs(scaled).mean(axis=(0, 2))
+        return replace(trials[1 + int(np.nan_to_num(change).sum(axis=1).argmin())], rates=rates)
+
+    def findings(self) -> list[Finding]:
+        if self.sample.n >= _ENOUGH_ROWS:
+            return []
+        message = (
+            f"Resampling m out of n rows is valid for large n, and {self.sample.n} is not large."
+        )
+        return [
+            Finding("few-rows", message, "Expect low coverage, or use a Parametric scheme.", True)
+        ]
+
+
+def _rates(errors: Floats, sizes: Floats) -> Floats:
+    """For each term, the slope of log spread on log size. Errors are (sizes, terms, sorted)."""
+    with np.errstate(all="ignore"):
+        spreads = np.log(np.abs(errors - errors[:, :, [errors.shape[2] // 2]]).mean(axis=2))
+        logs = np.log(sizes) - np.log(sizes).mean()
+        slopes = np.nan_to_num(-(logs @ spreads) / (logs @ logs), nan=0.5, posinf=0.5, neginf=0.5)
+    # The estimate is noisy, and nearly all statistics have one of two rates.
+    slopes = np.where(np.abs(slopes - 0.5) < 0.15, 0.5, np.where(slopes > 0.8, 1.0, slopes))
+    return np.maximum(slopes, 0.1)
+
+
+@kernel
+def _draw_distinct(key: Word, start: int, n: int, rows: Indices) -> None:
+    """The first steps of a Fisher-Yates shuffle, undone for the next resample."""
+    deck, swaps = np.arange(n).astype(np.uint32), np.empty(rows.shape[1], np.int64)
+    for resample in range(rows.shape[0]):
+        resample_key = word(key, start + resample)
+        for draw in range(rows.shape[1]):
+            other = swaps[draw] = draw + int(uniform(resample_key, draw) * (n - draw))
+            rows[resample, draw], deck[other] = deck[other], deck[draw]
+        for draw in range(rows.shape[1]):
+            deck[swaps[draw]] = swaps[draw]

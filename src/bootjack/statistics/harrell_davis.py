@@ -1,0 +1,67 @@
+"""The Harrell-Davis quantile: a mean of all order statistics, with beta weights."""
+
+from collections.abc import Sequence
+from functools import lru_cache, partial
+
+import numpy as np
+
+from bootjack.arrays import Floats, Weights
+from bootjack.contracts import Statistic, Term
+from bootjack.errors import InputError
+from bootjack.jit import kernel
+from bootjack.statistics.order import OrderStatistic
+from bootjack.statistics.quantiles import probabilities
+from bootjack.statistics.ranked import Ranked, line, row_holding
+
+
+def harrell_davis(p: float | Sequence[float] = 0.5, *more: float) -> Statistic:
+    """One or several quantiles by Harrell and Davis (1982): smoother than `quantile`."""
+    wanted = probabilities(p, more)
+    if 0.0 in wanted or 1.0 in wanted:
+        raise InputError("Harrell-Davis quantiles lie strictly between 0 and 1. Use min or max.")
+    return OrderStatistic(
+        tuple(Term(f"harrell_davis({q:.12g})") for q in wanted),
+        tuple(partial(_harrell_davis, p=q) for q in wanted),
+        probabilities=tuple(wanted),
+        has_solver=True,
+    )
+
+
+def _harrell_davis(x: Ranked, p: float) -> Floats:
+    values: Floats = x.solve(_solve, p)[0]
+    return values
+
+
+def _solve(weights: Weights, values: Floats, n: int, p: float, out: Floats) -> None:
+    _weighted_sum(weights, values, *_beta_shares(n, p), out)
+
+
+@lru_cache(maxsize=32)
+def _beta_shares(n: int, p: float) -> tuple[int, Floats]:
+    """The first rank that has any share, and the total share below each rank from there."""
+    from scipy.special import betainc, betainccinv, betaincinv
+
+    a, b = p * (n + 1), (1 - p) * (n + 1)
+    first = int(n * betaincinv(a, b, 1e-30))
+    last = min(int(n * betainccinv(a, b, 1e-30)) + 1, n)
+    return first, np.append(betainc(a, b, np.arange(first, last + 1) / n), 1.0)
+
+
+@kernel
+def _weighted_sum(weights: Weights, values: Floats, first: int, below: Floats, out: Floats) -> None:
+    end = below.size - 2.0
+    for resample in range(out.shape[1]):
+        w, x = weights[line(weights, resample)], values[line(values, resample)]
+        row, passed = row_holding(w, 0, 0.0, first)
+        anchor = x[row_holding(w, row, passed, first + 0.5 * end)[0]]
+        place, before, total = passed - first, 0.0, 0.0
+        while place < end and row < x.size:
+            place += w[np.uint64(row)]
+            rank = np.uint64(min(place, end))
+            share = below[rank] + (min(place, end) - rank) * (
+                below[rank + np.uint64(1)] - below[rank]
+            )
+            total += (share - before) * (x[np.uint64(row)] - anchor) if share > before else 0.0
+            before = share
+            row += 1
+        out[0, resample] = anchor + total

@@ -1,0 +1,162 @@
+"""Estimators of location that are built on all pairs of values."""
+
+import numpy as np
+
+from bootjack.arrays import Floats, Weights
+from bootjack.contracts import Statistic, Term
+from bootjack.jit import helper, kernel
+from bootjack.statistics.order import OrderStatistic
+from bootjack.statistics.ranked import Ranked, line, row_holding
+from bootjack.statistics.robust import median_of
+
+_FAR = 1e307
+
+
+def hodges_lehmann() -> Statistic:
+    """The median of the means of all pairs of values, each value with itself included."""
+    term = Term("hodges_lehmann", normal_theory="t")
+    return OrderStatistic((term,), (_hodges_lehmann,), has_solver=True)
+
+
+def _hodges_lehmann(x: Ranked) -> Floats:
+    values: Floats = x.solve(_solve_hodges_lehmann, 0)[0]
+    return values
+
+
+def smoothed_median() -> Statistic:
+    """The m that minimises the sum over pairs of sqrt((x[i] - m)^2 + (x[j] - m)^2).
+
+    It is due to Brown, Hall and Young (2001), and limited to 5,000 rows.
+    """
+    term = Term("smoothed_median", normal_theory="t")
+    return OrderStatistic((term,), (_smoothed_median,), has_solver=True, most_rows=5000)
+
+
+def _smoothed_median(x: Ranked) -> Floats:
+    values: Floats = x.solve(_solve_smoothed_median, 0)[0]
+    return values
+
+
+@helper
+def _pack(w: Weights, x: Floats, kept_w: Floats, kept_x: Floats) -> int:
+    """Copies the distinct values that have any weight, and counts them."""
+    size = 0
+    for row in range(x.size):
+        value = min(max(x[row], -_FAR), _FAR)
+        if size and value == kept_x[size - 1]:
+            kept_w[size - 1] += w[row]
+        else:
+            kept_w[size], kept_x[size] = w[row], value
+            size += int(w[row] > 0)
+    return size
+
+
+@helper
+def _pairs_up_to(w: Floats, x: Floats, up_to: Floats, bound: float) -> tuple[float, float, float]:
+    """Twice the weight of the pairs whose sum is at most `bound`, and the sums on either side."""
+    weight, below, above = 0.0, -np.inf, np.inf
+    i, j = 0, x.size - 1
+    while i <= j:
+        first, second = np.uint64(i), np.uint64(j)
+        total = x[first] + x[second]
+        inside = total <= bound
+        partners = 2.0 * (up_to[second] - up_to[first]) + w[first] + 1.0
+        weight += w[first] * partners if inside else 0.0
+        below = max(below, total if inside else -np.inf)
+        above = min(above, np.inf if inside else total)
+        i += int(inside)
+        j -= 1 - int(inside)
+    return weight, below, above
+
+
+@kernel
+def _solve_hodges_lehmann(
+    weights: Weights, values: Floats, n: int, option: int, out: Floats
+) -> None:
+    """Narrows a bracket whose ends are sums of pairs, so it ends on the exact one."""
+    scratch = np.empty((3, values.shape[1]))
+    for resample in range(out.shape[1]):
+        size = _pack(
+            weights[line(weights, resample)], values[line(values, resample)], scratch[0], scratch[1]
+        )
+        w, x, up_to = scratch[0, :size], scratch[1, :size], scratch[2, :size]
+        passed = 0.0
+        for row in range(size):
+            passed += w[row]
+            up_to[row] = passed
+        half = 0.5 * n * (n + 1.0)
+        # The answer lies between the quartiles, with roughly these weights below them.
+        low, weight_low = 2.0 * x[row_holding(w, 0, 0.0, 0.25 * n - 1.0)[0]], 0.35 * half
+        high, weight_high = (
+            2.0 * x[row_holding(w, 0, 0.0, min(0.75 * n + 1, n - 0.5))[0]],
+            1.65 * half,
+        )
+        step = 0
+        while low < high:
+            step += 1
+            share = (half - weight_low) / (weight_high - weight_low)
+            bound = low + (high - low) * (share if step % 4 and 0.0 < share < 1.0 else 0.5)
+            weight, below, above = _pairs_up_to(w, x, up_to, bound if bound < high else low)
+            if weight >= half:
+                high, weight_high = below, weight
+            else:
+                low, weight_low = above, weight
+        weight, below, above = _pairs_up_to(w, x, up_to, high)
+        median = 0.25 * below + 0.25 * above if weight == half else 0.5 * below
+        out[0, resample] = median * np.inf if abs(median) >= 0.2 * _FAR else median
+
+
+@helper
+def _slopes(w: Floats, z: Floats, m: float) -> tuple[float, float, float]:
+    """Of the sum over pairs at m: the downhill slope, the curvature, and the jump of any kink."""
+    slope = curvature = kink = 0.0
+    for i in range(z.size):
+        a = z[i] - m
+        pull = bend = 0.0
+        for j in range(np.uint64(i + 1), np.uint64(z.size)):
+            b = z[j] - m
+            inverse = 1.0 / np.sqrt(a * a + b * b)
+            pull += w[j] * (a + b) * inverse
+            bend += w[j] * ((a - b) * inverse) ** 2 * inverse
+        ties = np.sqrt(0.5) * w[i] * max(w[i] - 1.0, 0.0)
+        slope += w[i] * pull + ties * np.sign(a)
+        curvature += w[i] * bend
+        kink += ties * (a == 0.0)
+    return slope, curvature, kink
+
+
+@kernel
+def _solve_smoothed_median(
+    weights: Weights, values: Floats, n: int, option: int, out: Floats
+) -> None:
+    scratch = np.empty((2, values.shape[1]))
+    for resample in range(out.shape[1]):
+        size = _pack(
+            weights[line(weights, resample)], values[line(values, resample)], scratch[0], scratch[1]
+        )
+        w, z = scratch[0, :size], scratch[1, :size]
+        median, middle = median_of(w, z, n)
+        unit = z[min(middle + 1, size - 1)] - z[max(middle - 1, 0)]
+        if unit == 0.0 or abs(median) >= 0.2 * _FAR:
+            out[0, resample] = median if abs(median) < 0.2 * _FAR else median * np.inf
+            continue
+        if unit >= 0.2 * _FAR:
+            unit = max(abs(median), 1.0)
+        for row in range(size):
+            z[row] = min(max((z[row] - median) / unit, -1e100), 1e100)
+        m, low, high = 0.0, z[0] - 1.0, z[size - 1] + 1.0
+        for _ in range(1000):
+            slope, curvature, kink = _slopes(w, z, m)
+            if abs(slope) <= kink:
+                break
+            low, high = (m, high) if slope > 0 else (low, m)
+            step = (slope - kink * np.sign(slope)) / curvature
+            if abs(step) < 1e-6:  # the next step would be about its square
+                m += step
+                break
+            m += step
+            if not low < m < high:
+                # Tied values put a kink in the sum, and the minimum often sits on one.
+                first, last = np.searchsorted(z, low, "right"), np.searchsorted(z, high)
+                m = z[(first + last - 1) // 2] if first < last else 0.5 * (low + high)
+        out[0, resample] = median + unit * m

@@ -1,0 +1,166 @@
+"""Robust estimators of location and scale: M-estimators and the MAD."""
+
+import math
+from functools import partial
+from numbers import Real
+
+import numpy as np
+
+from bootjack.arrays import Floats, Weights
+from bootjack.contracts import Statistic, Term
+from bootjack.errors import InputError
+from bootjack.jit import helper, kernel
+from bootjack.statistics.order import OrderStatistic
+from bootjack.statistics.ranked import Ranked, line, row_holding
+
+_MAD_TO_SD = 1.4826
+_MEAN_DEVIATION_TO_SD = math.sqrt(math.pi / 2)
+
+
+def huber(k: float = 1.345) -> Statistic:
+    """Huber's M-estimator of location: values beyond `k` scales count as if they were at `k`.
+
+    The scale is 1.4826 times the MAD of each resample. If the MAD is 0, it is 1.2533 times the
+    mean distance from the median. The default `k` is 95% efficient on normal data.
+    """
+    return _m_estimator("huber", k, redescends=False)
+
+
+def biweight(k: float = 4.685) -> Statistic:
+    """Tukey's biweight M-estimator of location: values beyond `k` scales do not count at all.
+
+    The scale is that of `huber`. The solution is the one reached from the median.
+    """
+    return _m_estimator("biweight", k, redescends=True)
+
+
+def _m_estimator(name: str, k: float, redescends: bool) -> Statistic:
+    k = _positive(f"The tuning constant k of the {name} estimator", k)
+    part = partial(_m_estimate, option=(k, redescends))
+    return OrderStatistic(
+        (Term(f"{name}({k:.12g})", normal_theory="t"),),
+        (partial(part, which=0),),
+        (partial(part, which=1),),
+        has_solver=True,
+    )
+
+
+def _m_estimate(x: Ranked, option: tuple[float, bool], which: int) -> Floats:
+    values: Floats = x.solve(_solve_location, option)[which]
+    return values
+
+
+def mad(scale: float = 1.0) -> Statistic:
+    """The median distance from the median. With ``scale=1.4826`` it estimates a normal sd."""
+    scale = _positive("The scale of the MAD", scale)
+    term = Term("mad" if scale == 1.0 else f"mad({scale:.12g})", (0.0, np.inf))
+    return OrderStatistic((term,), (partial(_mad, scale=scale),), has_solver=True)
+
+
+def _mad(x: Ranked, scale: float) -> Floats:
+    values: Floats = scale * x.solve(_solve_mad, 0)[1]
+    return values
+
+
+def _positive(name: str, value: float) -> float:
+    if not (isinstance(value, Real) and 0 < float(value) < math.inf):
+        raise InputError(f"{name} is {value!r}. Use a positive, finite number.")
+    return float(value)
+
+
+@helper
+def median_of(w: Weights, x: Floats, n: int) -> tuple[float, int]:
+    """The weighted median, and the last row that is not above it."""
+    below, passed = row_holding(w, 0, 0.0, 0.5 * n * (1.0 - 1e-15))
+    above, _ = row_holding(w, below, passed, 0.5 * n)
+    median = x[below] if x[below] == x[above] else 0.5 * x[below] + 0.5 * x[above]
+    while below < above and x[below + 1] <= median:
+        below += 1
+    return median, below
+
+
+@helper
+def _median_and_mad(w: Weights, x: Floats, n: int) -> tuple[float, float]:
+    """Takes rows from the median outwards, the nearer side first, until half the weight is in."""
+    median, left = median_of(w, x, n)
+    right, taken, reached = left + 1, 0.0, -1.0
+    if not np.isfinite(median):
+        return median, np.nan
+    while True:
+        down = median - x[np.uint64(left)] if left >= 0 else np.inf
+        up = x[np.uint64(right)] - median if right < x.size else np.inf
+        distance = min(down, up)
+        if distance < np.inf:
+            goes_left = down <= up
+            taken += w[np.uint64(left if goes_left else right)]
+            left -= int(goes_left)
+            right += 1 - int(goes_left)
+        else:
+            taken = n
+        if taken >= 0.5 * n:
+            reached = distance if reached < 0 else reached
+            if taken > 0.5 * n:
+                return median, 0.5 * reached + 0.5 * distance
+
+
+@kernel
+def _solve_mad(weights: Weights, values: Floats, n: int, option: int, out: Floats) -> None:
+    for r in range(out.shape[1]):
+        out[0, r], out[1, r] = _median_and_mad(
+            weights[line(weights, r)], values[line(values, r)], n
+        )
+
+
+@helper
+def _scores(
+    w: Weights, x: Floats, centre: float, per_unit: float, shift: float, redescends: bool
+) -> tuple[float, float, float, float]:
+    """The sums of psi, its square, its slope and psi(u) / u, in units of k scales."""
+    total = squares = slope = weight = 0.0
+    if redescends:
+        for row in range(x.size):
+            u = min(max((x[row] - centre) * per_unit - shift, -1.0), 1.0)
+            room = 1.0 - u * u
+            total += w[row] * u * room * room
+            squares += w[row] * (u * room * room) ** 2
+            slope += w[row] * room * (1.0 - 5.0 * u * u)
+            weight += w[row] * room * room
+    else:
+        for row in range(x.size):
+            u = min(max((x[row] - centre) * per_unit - shift, -1.0), 1.0)
+            total += w[row] * u
+            squares += w[row] * u * u
+            slope += w[row] * (abs(u) < 1.0)
+    return total, squares, slope, weight
+
+
+@kernel
+def _solve_location(
+    weights: Weights, values: Floats, n: int, option: tuple[float, bool], out: Floats
+) -> None:
+    """Newton's method from the median, and the sandwich standard error."""
+    k, redescends = option
+    for resample in range(out.shape[1]):
+        w, x = weights[line(weights, resample)], values[line(values, resample)]
+        median, scale = _median_and_mad(w, x, n)
+        scale *= _MAD_TO_SD
+        if scale == 0.0:
+            for row in range(x.size):
+                if w[row] > 0 and np.isfinite(x[row]):
+                    scale += w[row] * abs(x[row] - median) * (_MEAN_DEVIATION_TO_SD / n)
+        if not 0.0 < scale < np.inf:
+            out[0, resample], out[1, resample] = median, 0.0 if scale == 0.0 else np.nan
+            continue
+        unit = k * scale
+        shift, low, high = 0.0, -np.inf, np.inf
+        for _ in range(200):
+            total, squares, slope, weight = _scores(w, x, median, 1.0 / unit, shift, redescends)
+            if abs(total) * k <= 1e-13 * n or (high - low) * k <= 1e-15:
+                break
+            low, high = (shift, high) if total > 0 else (low, shift)
+            # Where the biweight's slope is small, a reweighting step cannot jump to another root.
+            shift += total / (weight if slope < 0.5 * weight else max(slope, 0.5))
+            if not low < shift < high:
+                shift = 0.5 * (low + high)
+        out[0, resample] = median + unit * shift
+        out[1, resample] = unit * np.sqrt(squares * n / (n - 1)) / slope if slope > 0 else np.nan
