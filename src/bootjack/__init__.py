@@ -2,6 +2,8 @@
 
 from bootjack import schemes, stats
 from bootjack.api.bootstrap import bootstrap, resamples
+from bootjack.api.calibrate import calibrate
+from bootjack.api.studies import coverage, power, simulate
 from bootjack.contracts import Finding
 from bootjack.errors import BootstrapWarning, InputError, StatisticError
 from bootjack.interval import Interval
@@ -17,7 +19,11 @@ __all__ = [
     "Result",
     "StatisticError",
     "bootstrap",
+    "calibrate",
+    "coverage",
+    "power",
     "resamples",
     "schemes",
+    "simulate",
     "stats",
 ]

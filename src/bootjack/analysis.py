@@ -73,9 +73,8 @@ class Analysis:
 
     def __post_init__(self) -> None:
         self.samples = [population.sample for population in self.run.populations]
-        self.n = min(sample.n for sample in self.samples)
         self.evidence = [
-            Evidence(track, index, self.n)
+            Evidence(track, index)
             for track in self.tracks
             for index in range(len(track.estimator.terms))
         ]
@@ -130,7 +129,7 @@ class Analysis:
 
     @lazy
     def _automatic(self) -> list[tuple[str, list[Finding]]]:
-        preferred = self.preferred or [m for t in self.tracks for m in auto.prefer(t, self.n)]
+        preferred = self.preferred or [m for t in self.tracks for m in auto.prefer(t)]
         pairs = zip(preferred, self.evidence, strict=True)
         return [auto.confirm(name, evidence, self.run.populations) for name, evidence in pairs]
 
@@ -179,15 +178,18 @@ class Analysis:
         """Skipped for order statistics, and where it would cost calls of the user's function."""
         estimator = evidence.source.estimator
         is_free = not estimator.is_function or automatic or "jackknife" in METHODS[method].needs
-        if not is_free or estimator.demand.sorted_by is not None or method == "binomial":
+        if not is_free or evidence.term.robust or method == "binomial":
             return
 
         def locate(part: int, unit: int) -> tuple[str, int | None]:
             sample: Sample = self.samples[part]
             where = f" of data[{part}]" if len(self.samples) > 1 else ""
-            if estimator.units(part) < sample.n:
+            design = sample.design
+            if estimator.units(part) < design.n_units:
                 return f"one small group of rows{where} (see `influence`)", None
-            return f"{sample.describe_row(unit)}{where}", sample.input_row(unit)
+            row = int(design.rows_of(np.array([unit]))[0][0])
+            name = design.unit_name(unit) if design.unit_name else sample.row_name(row)
+            return f"{name}{where}", sample.input_row(row)
 
         yield from findings.about_influence(evidence, locate)
 

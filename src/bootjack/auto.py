@@ -21,22 +21,24 @@ FEWEST_ROWS = 5
 """With fewer, there are too few different resamples to read a tail from."""
 GUARDED = {"t": 200, "chi-square": 50, None: 200}
 """The most rows for which the studentized interval is guarded, by the term's normal theory."""
+SMOOTHED_NESTED = 100
+"""Smoothing steadies the inner standard errors of a median, which pays up to this size."""
 LARGE = 10_000
 """Beyond this, BCa is as accurate as the studentized interval, and cheaper."""
 
 
-def prefer(track: Track, n: int) -> list[str]:
+def prefer(track: Track) -> list[str]:
     """A method for each term of an estimator."""
-    chooser = _Chooser(track, n)
+    chooser = _Chooser(track)
     return [chooser.choose(k, term) for k, term in enumerate(track.estimator.terms)]
 
 
 class _Chooser:
-    def __init__(self, track: Track, n: int) -> None:
-        self.track, self.n, self.kind = track, n, track.population.kind
+    def __init__(self, track: Track) -> None:
+        self.track, self.n, self.kind = track, track.design.count, track.population.kind
         rows = sum(population.sample.n for population in track.run.populations)
         self.can_nest = rows <= track.most_rows_to_nest
-        self.can_studentize = n <= LARGE if track.has_errors else self.can_nest
+        self.can_studentize = self.n <= LARGE if track.has_errors else self.can_nest
 
     def choose(self, index: int, term: Term) -> str:
         if term.successes is not None:
@@ -53,23 +55,21 @@ class _Chooser:
             return "expanded"
         if self.n > LARGE:
             return "bca"
+        if np.diff(self.track.design.edges).mean() < FEWEST_ROWS:
+            return "expanded-bca"  # resamples of small strata have no spread to studentize with
         if not self.track.has_errors and not self._smooth_terms[index]:
-            return (
-                "percentile" if self.kind == "smoothed" and term.quantile else self._for_steps(term)
-            )
+            if self.kind == "smoothed" and term.has_steady_error and self.n <= SMOOTHED_NESTED:
+                return "studentized"
+            # The replicates of a statistic that is built on a few ranks are spread widely enough.
+            return "bca" if term.robust else "expanded-bca"
+        if not term.has_steady_error:
+            return "expanded"
         if not self.can_studentize:
             return "expanded-bca"
         if term.scale == "fisher":
             return "symmetric"
-        return (
-            "guarded"
-            if self.n <= GUARDED[term.normal_theory] and not term.robust
-            else "studentized"
-        )
-
-    def _for_steps(self, term: Term) -> str:
-        """Statistics built on a few ranks have a wide bootstrap distribution already."""
-        return "bca" if term.robust else "expanded-bca"
+        is_guarded = self.n <= GUARDED[term.normal_theory] and not term.robust
+        return "guarded" if is_guarded else "studentized"
 
     def _is_extreme(self, p: float) -> bool:
         """Whether all the data lie on one side of the quantile too often to bound it."""
@@ -82,7 +82,7 @@ class _Chooser:
         The standard errors of such statistics are too noisy to studentize with.
         """
         track = self.track
-        if not self.can_nest and (track.estimator.is_function or self.n > 500):
+        if self.n > 500 and (not self.can_nest or track.estimator.is_function):
             return [True] * len(track.estimator.terms)
         parts = range(len(track.run.populations))
         values = np.sort(np.concatenate([track.leave_one_out(part) for part in parts], axis=1))
@@ -104,14 +104,15 @@ def confirm(
         return preferred, [] if kind == "rows" else _note(reason)
     if not math.isfinite(evidence.estimate) or evidence.is_constant or evidence.is_outside:
         return "none", []
-    is_function = evidence.source.estimator.is_function
-    if is_function and kind == "rows" and any(_is_capped(evidence, s, populations) for s in SIDES):
+    has_design = not evidence.source.design.is_simple
+    is_unknown = evidence.source.estimator.is_function or (evidence.term.robust and has_design)
+    if is_unknown and kind == "rows" and any(_is_capped(evidence, s, populations) for s in SIDES):
         return "boundary", []
     tails = evidence.tails
     if tails.finite.size < tails.values.size:
         return "percentile", _note("Only the percentile interval can use infinite replicates.")
     if evidence.n < FEWEST_ROWS and kind not in ("model", "subsamples"):
-        return preferred, [_few_rows(evidence.n, preferred)]
+        return preferred, [_few_rows(evidence, preferred)]
     if tails.failed >= 0.01 * tails.total:
         return "expanded", _note("Replicates failed, so the expanded percentile interval is used.")
     if "errors" in METHODS[preferred].needs and not _has_usable_errors(evidence):
@@ -144,11 +145,12 @@ def _note(message: str) -> list[Finding]:
     return [Finding("method-changed", message, "Name a method to choose another.")]
 
 
-def _few_rows(n: int, method: str) -> Finding:
+def _few_rows(evidence: Evidence, method: str) -> Finding:
+    n, units = evidence.n, "clusters" if evidence.source.design.is_clustered else "rows"
     outcome = "there is no interval" if method == "none" else f"{method} assumes normal data"
     return Finding(
         "few-rows",
-        f"{n} rows are too few to resample, so {outcome}.",
-        f"Collect at least {FEWEST_ROWS} rows.",
+        f"{n} {units} are too few to resample, so {outcome}.",
+        f"Collect at least {FEWEST_ROWS} {units}.",
         serious=True,
     )

@@ -6,7 +6,7 @@ sample into `Estimator` objects, which read resamples and describe their output 
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from types import MappingProxyType
 from typing import Any, ClassVar, Literal, TypeAlias
 
@@ -54,10 +54,18 @@ class Quantile:
 
     p: float
     values: Floats
+    cumulative: Floats | None = None
+    """If rows stand for several observations: how many are at or below each."""
+
+    def at(self, rank: int) -> float:
+        """Ranks count from 0, and negative ones from the end."""
+        if self.cumulative is not None:
+            rank = int(self.cumulative.searchsorted(rank % self.cumulative[-1], "right"))
+        return float(self.values[rank])
 
     @lazy
     def has_ties(self) -> bool:
-        return bool((self.values[1:] == self.values[:-1]).any())
+        return self.cumulative is not None or bool((self.values[1:] == self.values[:-1]).any())
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +80,8 @@ class Term:
     """The interval that would hold, or nearly, for normal data."""
     robust: bool = False
     """Whether the most extreme values have little influence on it."""
+    has_steady_error: bool = True
+    """False if its standard error is too noisy in small samples to divide by."""
     power: int = 1
     ddof: int = 1
     """For the chi-square interval: it is this power of the sd with divisor n - ddof."""
@@ -90,12 +100,14 @@ class Demand:
     """The one column by which all readers want the weights sorted."""
     ranks: frozenset[int] | None = None
     """The only order statistics of that column that are read."""
+    units_only: bool = False
+    """Whether the weights of the units are enough, without those of their rows."""
     total: int = 0
     """How many resamples the whole run has."""
 
     def __or__(self, other: "Demand") -> "Demand":
         if self.sorted_by is None or self.sorted_by != other.sorted_by:
-            return Demand(self.rows or other.rows)
+            return Demand(self.rows or other.rows, units_only=self.units_only and other.units_only)
         if self.ranks is None or other.ranks is None:
             return Demand(sorted_by=self.sorted_by)
         return Demand(sorted_by=self.sorted_by, ranks=self.ranks | other.ranks)
@@ -112,7 +124,10 @@ class Resamples(ABC):
     start: int
     stop: int
     size: int
-    """Rows in each resample, which is also the sum of its weights."""
+    """Units drawn for each resample, which is also the sum of their weights."""
+
+    stands_for: int | None = field(default=None, kw_only=True)
+    """The size of the sample that they mimic, if that is not `sample`."""
 
     has_rows: ClassVar[bool] = True
     """False if the weights are fractions, so that there are no rows to hand to a function."""
@@ -120,6 +135,15 @@ class Resamples(ABC):
     @property
     def count(self) -> int:
         return self.stop - self.start
+
+    @property
+    def inflation(self) -> float:
+        """How many times larger the sample is."""
+        return (self.stands_for or self.sample.design.count) / self.size
+
+    def row_counts(self) -> Any:
+        """The rows in each resample: one number, or an array if clusters make it vary."""
+        return self.size
 
     def values(self) -> Floats | None:
         """New values, if that is what they are: (columns, resamples, rows)."""
@@ -129,23 +153,33 @@ class Resamples(ABC):
         return None
 
     def weights(self, sorted_by: int | None = None) -> Weights:
-        """The weight of each row: in the sample's order, or by rising value in one column."""
+        """Of each row, sampling weights included: in the sample's order, or sorted by a column."""
+        raise NotImplementedError
+
+    def unit_weights(self) -> Weights:
         raise NotImplementedError
 
     def tiles(self) -> Iterator[Weights]:
-        """The weights in consecutive pieces, whose edges do not depend on `count`."""
-        yield self.weights()
+        """The units' weights in consecutive pieces, whose edges do not depend on `count`."""
+        yield self.unit_weights()
+
+    def rows(self) -> Iterator[tuple[Indices, Indices | None]]:
+        """For each resample, its rows as drawn, and a new id for each drawn copy of a cluster."""
+        raise NotImplementedError
 
     def order_statistic(self, column: int, rank: int) -> Floats | None:
         """The value of this rank in each resample, if it is known without the weights."""
         return None
 
     def arguments(self) -> Iterator[list[Any]]:
-        """Each resample as fresh objects of the types that the user passed, in random order."""
-        raise NotImplementedError
+        """Each resample as fresh objects of the types that the user passed."""
+        return (self.sample.take(rows, new_ids) for rows, new_ids in self.rows())
 
     def stacked(self) -> list["np.ndarray[Any, Any]"]:
-        """Each array that the user passed, with the resamples along a new first axis."""
+        """Each array that the user passed, with the resamples along a new first axis.
+
+        Clusters cannot be stacked, since their resamples differ in length.
+        """
         raise NotImplementedError
 
     def nested(self, inner: "Inner") -> "Resamples":
@@ -177,7 +211,7 @@ class Population(ABC):
 
     sample: Sample
     size: int
-    """Rows in each resample."""
+    """Units in each resample."""
     description: str
     kind: Literal["rows", "weights", "subsamples", "smoothed", "model"] = "rows"
     refusals: Mapping[Need, str] = MappingProxyType({})
@@ -261,12 +295,12 @@ class Estimator(ABC):
     def jackknife(self, part: int, start: int, stop: int) -> Floats:
         """The terms with each of the units `start` to `stop` left out."""
 
-    def unit_of_rows(self, part: int) -> Indices | None:
-        """The unit that holds each row, unless unit i is row i."""
+    def deletion_of_units(self, part: int) -> Indices | None:
+        """Which deletion leaves out each unit of the design, unless they are numbered alike."""
         return None
 
-    def row_by_row(self) -> "Estimator":
-        """The same estimator, with a jackknife that deletes single rows whatever the cost."""
+    def unit_by_unit(self) -> "Estimator":
+        """The same estimator, with a jackknife that deletes single units whatever the cost."""
         return self
 
     def hidden_bounds(self, term: int) -> tuple[float, float]:

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
+import numpy as np
+
 from bootjack.errors import InputError
 from bootjack.inference.levels import Confidence
 from bootjack.portable import Portable
@@ -61,3 +63,11 @@ def whole_number(name: str, value: Any, least: int, most: int) -> int:
     if number > most:
         raise InputError(f"{name} is {number:,}, and the limit is {most:,}. Ask for fewer.")
     return number
+
+
+def several(name: str, value: Any) -> list[Any]:
+    """An option that is one value or a list of them."""
+    values = list(value) if np.iterable(value) and not isinstance(value, str) else [value]
+    if not values:
+        raise InputError(f"The list for `{name}` is empty. Give at least one value.")
+    return [v.item() if isinstance(v, np.generic) else v for v in values]

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from bootjack.engine.track import InnerSizes, Track
 from bootjack.errors import InputError, StatisticError
 from bootjack.inference.levels import require_resamples, resamples_for
 from bootjack.inference.methods import METHODS, require_valid
+from bootjack.inputs.samples import Reader
 from bootjack.options import MAX_REPLICATES, Options
 from bootjack.portable import Portable
 from bootjack.sample import Sample
@@ -34,19 +36,19 @@ def analyse(
     options: Options,
 ) -> Analysis:
     populations = [resolve_scheme(scheme).bind(sample) for sample in samples]
+    samples = [population.sample for population in populations]
     estimators = [estimator for statistic in statistics for estimator in statistic.bind(samples)]
     _require_an_estimate(estimators)
     run = Run(populations, estimators, options.seed, 0, 0, options.workers, options.progress)
     run = replace(run, populations=[p.tuned(partial(_pilot, run)) for p in populations])
     tracks = [_track(run, k, samples, options) for k in range(len(estimators))]
-    n = min(sample.n for sample in samples)
-    methods = [_methods(track, n, options.method) for track in tracks]
+    methods = [_methods(track, options.method) for track in tracks]
     terms = sum(len(estimator.terms) for estimator in estimators)
     n_resamples, n_outer = _resamples(run, terms, options)
     if options.method == "auto" or "tails" in METHODS[options.method].needs:
         require_resamples(n_resamples, options.confidence.tail, options.confidence.level)
     while True:
-        _require_room(n_resamples, terms)
+        require_room(n_resamples, terms)
         analysis = _execute(
             replace(run, n_resamples=n_resamples, n_outer=n_outer), tracks, methods, options
         )
@@ -56,6 +58,17 @@ def analyse(
             return analysis
         needed = 1.3 * min(shortfall, 10) ** 2 * n_resamples
         n_resamples = n_outer = min(1000 * math.ceil(needed / 1000) - 1, most)
+
+
+def reader_for(statistics: Sequence[Statistic], scheme: Scheme | None, columns: Any) -> Reader:
+    functions = [statistic for statistic in statistics if isinstance(statistic, UserFunction)]
+
+    def agrees(first: Sequence[Any], second: Sequence[Any]) -> bool:
+        return all(function.same_on(first, second) for function in functions)
+
+    may_ignore_columns = columns is None and len(functions) == len(statistics)
+    needs_rows = bool(functions) or resolve_scheme(scheme) != Ordinary()
+    return Reader(bool(functions), needs_rows, agrees if may_ignore_columns else None)
 
 
 def resolve_scheme(scheme: Scheme | None) -> Scheme:
@@ -109,9 +122,9 @@ def _track(run: Run, index: int, samples: Sequence[Sample], options: Options) ->
     return Track(run, estimator, sizes, use_formula, errors, first_term)
 
 
-def _methods(track: Track, n: int, method: str) -> list[str]:
+def _methods(track: Track, method: str) -> list[str]:
     if method == "auto":
-        return auto.prefer(track, n)
+        return auto.prefer(track)
     for term in track.estimator.terms:
         require_valid(method, term, track.population)
     return [method] * len(track.estimator.terms)
@@ -129,13 +142,14 @@ def _resamples(run: Run, terms: int, options: Options) -> tuple[int, int]:
     shared = tail / terms if options.simultaneous else tail
     least = max(resamples_for(tail, _IN_EACH_TAIL), resamples_for(shared, 10))
     rows = sum(population.sample.n for population in run.populations)
-    usual = 9999 if rows <= 100_000 else 1999 if rows <= 1_000_000 else 999
+    work = sum(p.sample.design.n_units for p in run.populations) if run.demand.units_only else rows
+    usual = 9999 if work <= 100_000 else 1999 if work <= 1_000_000 else 999
     is_batched = all(e.is_batched for e in run.estimators) and not run.populations[0].is_slow_to_fit
     outer = min(usual, 1000 * max(100 // rows, 2) - 1 if is_batched else 999)
     return max(outer if options.precision else usual, least), max(outer, least)
 
 
-def _require_room(n_resamples: int, terms: int) -> None:
+def require_room(n_resamples: int, terms: int) -> None:
     if n_resamples * terms > MAX_REPLICATES:
         raise InputError(
             f"{n_resamples:,} resamples of {terms:,} term{'s' * (terms > 1)} pass the limit of "

@@ -78,7 +78,9 @@ class Result(Limits):
     @property
     def n(self) -> int:
         """The number of rows used, in all samples together."""
-        return sum(sample.n for sample in self._analysis.samples)
+        return sum(
+            s.n if s.design.copies is None else s.design.count for s in self._analysis.samples
+        )
 
     @property
     def n_dropped(self) -> int:

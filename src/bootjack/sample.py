@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from bootjack.arrays import Flags, Floats, Indices
+from bootjack.design import Design
 from bootjack.errors import InputError
 from bootjack.lazy import lazy
 
@@ -28,6 +29,10 @@ class Argument(ABC):
     @abstractmethod
     def take(self, rows: Indices) -> Any:
         """A fresh object of the user's type, with these rows in this order."""
+
+    @abstractmethod
+    def relabel(self, taken: Any, index: int, labels: Indices) -> Any:
+        """What `take` returned, with other values in one column."""
 
     @abstractmethod
     def keep(self, rows: Indices) -> "Argument": ...
@@ -53,12 +58,14 @@ class Sample:
 
     arguments: tuple[Argument, ...]
     row_name: Callable[[int], str]
-    """What to call a row of the input in a message."""
+    """What to call a row in a message."""
+    design: Design
     kept: Indices | None = None
     """The input's row for each row here, if some were omitted."""
     dropped: int = 0
     _sorted: dict[int, Floats] = field(default_factory=dict, repr=False)
     _orders: dict[int, Indices] = field(default_factory=dict, repr=False)
+    _units: dict[int, Indices] = field(default_factory=dict, repr=False)
 
     @lazy
     def n(self) -> int:
@@ -100,11 +107,25 @@ class Sample:
     def input_row(self, row: int) -> int:
         return row if self.kept is None else int(self.kept[row])
 
-    def describe_row(self, row: int) -> str:
-        return self.row_name(self.input_row(row))
+    def units_in_order(self, sorted_by: int | None) -> Indices | None:
+        """The unit of each row, by rising value in a column. None if that changes nothing."""
+        units = self.design.unit_of_rows
+        if sorted_by is None:
+            return units
+        if units is not None and sorted_by not in self._units:
+            self._units[sorted_by] = units[self.order(sorted_by)]
+        return self._units.get(sorted_by, self.order(sorted_by))
 
-    def take(self, rows: Indices) -> list[Any]:
-        return [argument.take(rows) for argument in self.arguments]
+    def take(self, rows: Indices, new_ids: Indices | None = None) -> list[Any]:
+        taken, first = [], 0
+        for argument in self.arguments:
+            fresh = argument.take(rows)
+            for column in self.design.id_columns if new_ids is not None else ():
+                if first <= column < first + len(argument.names):
+                    fresh = argument.relabel(fresh, column - first, np.array(new_ids))
+            taken.append(fresh)
+            first += len(argument.names)
+        return taken
 
     def rebuild(self, columns: Sequence[Floats]) -> list[Any]:
         remaining = iter(columns)

@@ -7,16 +7,16 @@ from bootjack.contracts import Scheme
 from bootjack.errors import warn
 from bootjack.inference.levels import Confidence
 from bootjack.inference.methods import method_name
-from bootjack.inputs.samples import gather
+from bootjack.inputs.designs import DesignColumns
+from bootjack.inputs.samples import Reader, gather
 from bootjack.options import MAX_REPLICATES, Options, whole_number
-from bootjack.plan import analyse, resolve_scheme
+from bootjack.plan import analyse, reader_for, resolve_scheme
 from bootjack.portable import Portable
 from bootjack.random.stream import RandomSource, seed_from
 from bootjack.random.words import MAX_ROWS
 from bootjack.resampling import ResampleSequence
 from bootjack.result import Result
 from bootjack.statistics.catalog import StatisticLike, resolve
-from bootjack.statistics.functions import UserFunction
 
 
 def bootstrap(
@@ -25,6 +25,10 @@ def bootstrap(
     *,
     columns: Any = None,
     paired: bool | None = None,
+    strata: Any = None,
+    cluster: Any = None,
+    frequency_weights: Any = None,
+    sampling_weights: Any = None,
     scheme: Scheme | None = None,
     method: str = "auto",
     level: float = 0.95,
@@ -55,6 +59,12 @@ def bootstrap(
     paired : bool, optional
         Whether the arrays of a tuple share their rows or are independent samples. It must be
         given with a function.
+    strata, cluster : column name or array, optional
+        Whole clusters are resampled, within each stratum. A function sees a new id for each drawn
+        copy of a cluster.
+    frequency_weights, sampling_weights : column name or array, optional
+        How many observations each row is, or how much of the population it represents. With
+        sampling weights, a function must take a `weights` argument.
     scheme : value from `bootjack.schemes`, optional
         How to resample. The default draws rows with replacement.
     method : str
@@ -108,19 +118,9 @@ def bootstrap(
         progress,
     )
     statistics = resolve(statistic)
-    functions = [s for s in statistics if isinstance(s, UserFunction)]
-    samples = gather(
-        data,
-        columns,
-        paired,
-        nan_policy,
-        has_function=bool(functions),
-        agrees=(
-            (lambda a, b: all(function.same_on(a, b) for function in functions))
-            if columns is None and len(functions) == len(statistics)
-            else None
-        ),
-    )
+    design = DesignColumns(strata, cluster, frequency_weights, sampling_weights)
+    reader = reader_for(statistics, scheme, columns)
+    samples = gather(data, columns, paired, nan_policy, reader, design)
     analysis = analyse(samples, statistics, scheme, options)
     result = Result.of(analysis, options.method, options.confidence, simultaneous)
     warn([str(finding) for finding in result.findings if finding.serious])
@@ -134,6 +134,9 @@ def resamples(
     size: int | None = None,
     columns: Any = None,
     paired: bool | None = None,
+    strata: Any = None,
+    cluster: Any = None,
+    frequency_weights: Any = None,
     scheme: Scheme | None = None,
     nan_policy: str = "raise",
     rng: RandomSource = None,
@@ -151,6 +154,7 @@ def resamples(
     """
     n_resamples = whole_number("n_resamples", n_resamples, 1, MAX_REPLICATES)
     size = None if size is None else whole_number("size", size, 1, MAX_ROWS)
-    samples = gather(data, columns, paired, nan_policy, has_function=True)
+    design = DesignColumns(strata, cluster, frequency_weights)
+    samples = gather(data, columns, paired, nan_policy, Reader(True, True), design)
     populations = [resolve_scheme(scheme).bind(sample, size) for sample in samples]
     return ResampleSequence(populations, seed_from(rng), n_resamples)

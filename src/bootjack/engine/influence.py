@@ -16,11 +16,19 @@ _MOST_CELLS = 1_000_000_000
 
 
 def influence(tracks: Sequence[Track]) -> Floats:
-    """(n - 1) times the mean of the leave-one-out values less each one: (terms, rows)."""
+    """(n - 1) times the mean of the leave-one-out values less each one: (terms, rows).
+
+    The rows of a cluster all show that cluster's value.
+    """
     parts = []
-    for part in range(len(tracks[0].run.populations)):
+    for part, population in enumerate(tracks[0].run.populations):
+        design = population.sample.design
         values = np.concatenate([track.leave_one_out(part) for track in tracks])
-        parts.append((values.shape[1] - 1) * (finite_mean(values)[:, None] - values))
+        centres = (
+            finite_mean(values) if design.copies is None else values @ design.copies / design.count
+        )
+        values = (design.count - 1) * (centres[:, None] - values)
+        parts.append(values if design.unit_of_rows is None else values[:, design.unit_of_rows])
     return np.concatenate(parts, axis=1)
 
 
@@ -48,7 +56,7 @@ def jackknife_after_bootstrap(
                 record = {**where, "row": sample.input_row(row), "term": name, "influence": value}
                 record["n_resamples"] = picks.size
                 if picks.size:
-                    evidence = Evidence(track, index, sample.n, picks)
+                    evidence = Evidence(track, index, picks)
                     record["mean"] = evidence.estimate + evidence.bias
                     record["standard_error"] = evidence.standard_error
                     record["low"], record["high"] = (evidence.tails.cut(tail, s) for s in SIDES)

@@ -7,6 +7,7 @@ import numpy as np
 
 from bootjack.arrays import Floats
 from bootjack.contracts import Estimator, Population
+from bootjack.design import Design
 from bootjack.engine.centres import PopulationValues, population_values
 from bootjack.engine.loop import Job, repeat
 from bootjack.engine.run import Run
@@ -17,7 +18,7 @@ from bootjack.inference.spread import finite_sd
 from bootjack.inference.tails import Tails, tie_tolerance
 from bootjack.lazy import lazy
 
-_MOST_ROWS_FOR_INFLUENCE = 100_000
+_MOST_UNITS_FOR_INFLUENCE = 100_000
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,11 @@ class Track:
     def population(self) -> Population:
         """The first sample's, which is of the same kind as any other's."""
         return self.run.populations[0]
+
+    @lazy
+    def design(self) -> Design:
+        """The smallest sample's."""
+        return min((p.sample.design for p in self.run.populations), key=lambda d: d.count)
 
     def _rescaling(self) -> list[Floats]:
         terms = slice(self.first_term, self.first_term + len(self.estimator.terms))
@@ -125,30 +131,39 @@ class Track:
 
     @lazy
     def jackknife(self) -> list[Jackknife]:
-        """One summary for each term. The values are reduced as they come, to save memory."""
-        estimator, parts = self.estimator, []
-        for part in range(len(self.run.populations)):
-
-            def job(start: int, stop: int, part: int = part) -> Floats:
-                return summarise(estimator.jackknife(part, start, stop), start)
-
-            parts.append(self._over_units(job, estimator.units(part)))
+        parts = [self._summaries(part) for part in range(len(self.run.populations))]
         return [
             combine([summaries[term] for summaries in parts], estimate)
-            for term, estimate in enumerate(estimator.estimate.tolist())
+            for term, estimate in enumerate(self.estimator.estimate.tolist())
         ]
 
+    def _summaries(self, part: int) -> Floats:
+        estimator, design = self.estimator, self.run.populations[part].sample.design
+        units = estimator.units(part)
+        if units == design.n_units and (
+            design.strata_edges is not None or design.copies is not None
+        ):
+            return summarise(self.leave_one_out(part), 0, design.copies)
+        # The values are reduced as they come, to save memory.
+        return self._over_units(lambda a, b: summarise(estimator.jackknife(part, a, b), a), units)
+
     def leave_one_out(self, part: int) -> Floats:
-        """The terms without each row of one sample."""
-        estimator, n = self.estimator.row_by_row(), self.run.populations[part].sample.n
-        if estimator is not self.estimator and n > _MOST_ROWS_FOR_INFLUENCE:
+        """The terms without each unit of one sample, less what differs between whole strata."""
+        estimator, design = self.estimator.unit_by_unit(), self.run.populations[part].sample.design
+        if estimator is not self.estimator and design.n_units > _MOST_UNITS_FOR_INFLUENCE:
             raise InputError(
-                f"Influence values recompute the statistic for each of {n:,} rows, and the "
-                f"limit is {_MOST_ROWS_FOR_INFLUENCE:,}. Use fewer rows."
+                f"Influence values recompute the statistic {design.n_units:,} times, and the limit "
+                f"is {_MOST_UNITS_FOR_INFLUENCE:,}. Use fewer rows."
             )
-        values = self._over_units(partial(estimator.jackknife, part), n)
-        units = estimator.unit_of_rows(part)
-        return values if units is None else values[:, units]
+        values = self._over_units(partial(estimator.jackknife, part), design.n_units)
+        if (order := estimator.deletion_of_units(part)) is not None:
+            values = values[:, order]
+        if design.strata_edges is not None:
+            sizes, gaps = np.diff(design.edges), values - estimator.estimate[:, None]
+            values -= np.repeat(
+                np.add.reduceat(gaps, design.edges[:-1], axis=1) / sizes, sizes, axis=1
+            )
+        return values
 
     def _over_units(self, job: Job, units: int) -> Floats:
         # Summaries are rounded chunk by chunk, so the chunks must not depend on the workers.

@@ -10,7 +10,7 @@ from bootjack.inference.tails import Side
 def student(evidence: Evidence, tail: float, side: Side) -> float:
     if math.isnan(evidence.plain_error):
         return side * math.inf
-    return evidence.estimate + side * t_beyond(tail, evidence.n - 1) * evidence.plain_error
+    return evidence.estimate + side * t_beyond(tail, evidence.degrees) * evidence.plain_error
 
 
 def chi_square(evidence: Evidence, tail: float, side: Side) -> float:
@@ -43,7 +43,7 @@ def order_statistic(evidence: Evidence, tail: float, side: Side) -> float:
 
     quantile = evidence.term.quantile
     assert quantile is not None
-    inward, n = quantile.values[::-side], evidence.n
+    n = evidence.n
     p = quantile.p if side < 0 else 1.0 - quantile.p
 
     def miss(rank: int) -> float:
@@ -56,8 +56,11 @@ def order_statistic(evidence: Evidence, tail: float, side: Side) -> float:
         rank, too_far = (middle, too_far) if miss(middle) <= tail else (rank, middle)
     if rank == 0:
         return side * math.inf
-    outer = float(inward[rank - 1])
-    if rank == n or quantile.has_ties or not math.isfinite(gap := float(inward[rank]) - outer):
+    outer = quantile.at(rank - 1 if side < 0 else -rank)
+    if rank == n or quantile.has_ties:
+        return outer
+    gap = quantile.at(rank if side < 0 else -rank - 1) - outer
+    if not math.isfinite(gap):
         return outer
     spare = (n - rank) * p * (tail - miss(rank))
     return outer + gap * spare / (spare + rank * (1.0 - p) * (miss(rank + 1) - tail))

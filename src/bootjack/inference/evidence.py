@@ -8,6 +8,7 @@ import numpy as np
 
 from bootjack.arrays import Floats, Indices
 from bootjack.contracts import Estimator, Population, Term
+from bootjack.design import Design
 from bootjack.inference.jackknife import Jackknife
 from bootjack.inference.scales import SCALES
 from bootjack.inference.tails import EPSILON, Side, Tails, tie_tolerance
@@ -28,6 +29,8 @@ class Source(Protocol):
 
     @property
     def estimator(self) -> Estimator: ...
+    @property
+    def design(self) -> Design: ...
     @property
     def population(self) -> Population: ...
     @property
@@ -58,10 +61,24 @@ class Evidence:
     source: Source
     index: int
     """Of the term, among those of its estimator."""
-    n: int
-    """Rows in the smallest independent sample."""
     picks: Indices | None = None
     """The resamples to use, if not all."""
+
+    @property
+    def n(self) -> int:
+        """Independent units in the smallest sample."""
+        return self.source.design.count
+
+    @property
+    def degrees(self) -> int:
+        return self.source.design.degrees
+
+    @property
+    def narrowness(self) -> float:
+        """What undoes the bootstrap's divisor n. Stratified draws have done that already."""
+        return (
+            1.0 if self.source.design.strata_edges is not None else math.sqrt(self.n / (self.n - 1))
+        )
 
     def _first(self, line: Floats) -> Floats:
         """The chosen resamples, of a line that may cover only the first ones."""
@@ -171,7 +188,7 @@ class Evidence:
             return float(formula[self.index])
         if self.source.estimator.is_function and self.jackknife.standard_error > 0:
             return max(self.jackknife.standard_error, self.standard_error)
-        return self.standard_error * math.sqrt(self.n / (self.n - 1))
+        return self.standard_error * self.narrowness
 
     @lazy
     def pivots(self) -> Pivots:

@@ -22,35 +22,39 @@ class Jackknife:
     """Which sample holds that unit, and its number there."""
 
 
-def summarise(values: Floats, start: int) -> Floats:
+def summarise(values: Floats, start: int, copies: Floats | None = None) -> Floats:
     """Eight numbers for each term, on an axis of length one along which chunks are joined."""
     summary = np.empty((len(values), 8, 1))
-    _summarise(np.ascontiguousarray(values), start, summary)
+    _summarise(
+        np.ascontiguousarray(values), np.ones(1) if copies is None else copies, start, summary
+    )
     return summary
 
 
 @kernel
-def _summarise(values: Floats, start: int, summary: Floats) -> None:
+def _summarise(values: Floats, copies: Floats, start: int, summary: Floats) -> None:
     for term in range(values.shape[0]):
         line = values[term]
         lowest = highest = 0
         low = high = line[0]
-        total = 0.0
+        count = total = 0.0
         for unit in range(line.size):
-            total += line[unit] - line[0]
+            count += copies[min(unit, copies.size - 1)]
+            total += copies[min(unit, copies.size - 1)] * (line[unit] - line[0])
             if line[unit] < low:
                 lowest, low = unit, line[unit]
             if line[unit] > high:
                 highest, high = unit, line[unit]
-        mean = line[0] + total / line.size
+        mean = line[0] + total / count
         per_span = 1.0 / (high - low) if high > low else 0.0
         second = third = 0.0
         for unit in range(line.size):
             deviation = (line[unit] - mean) * per_span
-            second += deviation * deviation
-            third += deviation * deviation * deviation
+            square = copies[min(unit, copies.size - 1)] * deviation * deviation
+            second += square
+            third += square * deviation
         fields = (
-            float(line.size),
+            count,
             mean,
             second,
             third,

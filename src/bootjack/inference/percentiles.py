@@ -32,8 +32,7 @@ def percentile(evidence: Evidence, tail: float, side: Side) -> float:
 
 def expanded(evidence: Evidence, tail: float, side: Side) -> float:
     """Hesterberg (2015): as far out as Student's t, and undoing the bootstrap's divisor n."""
-    n = evidence.n
-    return _tail_beyond(math.sqrt(n / (n - 1)) * t_beyond(tail, n - 1))
+    return _tail_beyond(evidence.narrowness * t_beyond(tail, evidence.degrees))
 
 
 def bc(evidence: Evidence, tail: float, side: Side) -> float:

@@ -41,6 +41,15 @@ def adopt(data: Any, columns: Sequence[Any] | None, default_name: str) -> Argume
     return _Array(array, tuple(f"{prefix}{position}" for position in positions))
 
 
+def column_names(data: Any) -> list[Any] | None:
+    """Of a frame or a mapping."""
+    if isinstance(data, Mapping):
+        return list(data)
+    fields = data.dtype.names if isinstance(data, np.ndarray) else None
+    names = getattr(data, "column_names", getattr(data, "columns", fields))
+    return None if names is None else list(names)
+
+
 def _refuse_columns(columns: Sequence[Any] | None) -> None:
     if columns is not None:
         raise InputError("The data are a single column, so leave out `columns`.")
@@ -101,6 +110,12 @@ class _Array(Argument):
     def take(self, rows: Indices) -> Any:
         return self.native.take(rows, axis=0)
 
+    def relabel(self, taken: Any, index: int, labels: Indices) -> Any:
+        if self.is_vector:
+            return labels
+        taken.reshape(len(taken), -1)[:, index] = labels
+        return taken
+
     def keep(self, rows: Indices) -> Argument:
         return _Array(_widened(self.take(rows)), self.names)
 
@@ -140,6 +155,10 @@ class _Columns(Argument):
     def take(self, rows: Indices) -> Any:
         return {key: column.take(rows) for key, column in self.native.items()}
 
+    def relabel(self, taken: Any, index: int, labels: Indices) -> Any:
+        key = list(taken)[index]
+        return {**taken, key: self.native[key].relabel(taken[key], 0, labels)}
+
     def keep(self, rows: Indices) -> Argument:
         return _Columns({key: column.keep(rows) for key, column in self.native.items()})
 
@@ -171,6 +190,12 @@ class _Pandas(Argument):
             taken = taken.copy()  # pandas shares memory when asked for all rows in order
         if self._renumber:
             taken.index = range(len(rows))
+        return taken
+
+    def relabel(self, taken: Any, index: int, labels: Indices) -> Any:
+        if self.is_vector:
+            return type(taken)(labels, index=taken.index, name=taken.name)
+        taken.isetitem(index, labels)
         return taken
 
     def keep(self, rows: Indices) -> Argument:
@@ -229,6 +254,14 @@ class _Columnar(Argument):
 
     def take(self, rows: Indices) -> Any:
         return self.native[rows.astype(np.intp)].to_native()
+
+    def relabel(self, taken: Any, index: int, labels: Indices) -> Any:
+        import narwhals as nw
+
+        series = nw.new_series(self.names[index], labels, backend=self.native.implementation)
+        return (
+            series if self.is_vector else nw.from_native(taken).with_columns(series)
+        ).to_native()
 
     def keep(self, rows: Indices) -> Argument:
         return _Columnar(self.native[rows], self.names)

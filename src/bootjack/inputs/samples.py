@@ -1,17 +1,20 @@
-"""From the `data` argument to samples: pairing, missing values and the least size."""
+"""From the `data` argument to samples: pairing, designs, missing values and the least size."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from bootjack.arrays import Indices
+from bootjack.arrays import Flags, Indices
 from bootjack.errors import InputError
-from bootjack.inputs.arguments import adopt, require_aligned
+from bootjack.inputs.arguments import adopt, column_names, require_aligned
+from bootjack.inputs.designs import DesignColumns, checked_weights, make_design
 from bootjack.random.words import MAX_ROWS
 from bootjack.sample import Argument, Sample
+
+_MOST_EXPANDED = 200_000_000
 
 Agreement = Callable[[Sequence[Any], Sequence[Any]], bool]
 """Whether the statistic has the same value on two sets of arguments."""
@@ -23,6 +26,29 @@ class FileColumns:
 
     columns: dict[str, Any]
     row_name: Callable[[int], str]
+    others: dict[str, Any] = field(default_factory=dict)
+    """Labels and weights, which are not data."""
+
+
+@dataclass(frozen=True)
+class Reader:
+    """What the statistics that will read the samples need of them."""
+
+    has_function: bool = False
+    needs_rows: bool = False
+    """Whether frequencies must be spelled out as repeated rows."""
+    agrees: Agreement | None = None
+
+
+@dataclass(frozen=True)
+class Table:
+    """Aligned columns, before any row is dropped."""
+
+    title: str
+    arguments: list[Argument]
+    roles: dict[str, Argument]
+    """The columns that describe the design, such as "cluster"."""
+    row_name: Callable[[int], str]
 
 
 def gather(
@@ -30,82 +56,169 @@ def gather(
     columns: Any,
     paired: bool | None,
     nan_policy: str,
-    *,
-    has_function: bool,
-    agrees: Agreement | None = None,
+    reader: Reader,
+    design: DesignColumns | None = None,
 ) -> list[Sample]:
     """One sample, or one for each independent array."""
-    if nan_policy not in ("raise", "omit"):
-        raise InputError(f"nan_policy is {nan_policy!r}. Use 'raise' or 'omit'.")
+    roles = design.given() if design else {}
+    samples = []
+    for table in tables(data, columns, paired, reader, roles):
+        missing = incomplete_rows(table, nan_policy, reader)
+        kept = None if missing is None else np.flatnonzero(~missing)
+        samples.append(sample_of(table, kept, 0 if missing is None else int(missing.sum()), reader))
+    return samples
+
+
+def tables(
+    data: Any, columns: Any, paired: bool | None, reader: Reader, roles: Mapping[str, Any]
+) -> list[Table]:
     if isinstance(data, FileColumns):
         vectors = [adopt(values, None, name) for name, values in data.columns.items()]
-        return [_complete(vectors, "The sample", nan_policy, data.row_name, None)]
+        labels = {role: adopt(data.others[name], None, name) for role, name in roles.items()}
+        return [Table("The sample", vectors, labels, data.row_name)]
     if columns is not None:
         columns = (
             list(columns) if np.iterable(columns) and not isinstance(columns, str) else [columns]
         )
     if not (isinstance(data, tuple) and any(np.iterable(part) for part in data[:1])):
         data = (data,)
-    if len(data) > 1 and paired is None and has_function:
+    if len(data) > 1 and paired is None and reader.has_function:
         raise InputError(
             "Say how the arrays in the tuple relate: paired=True if their rows belong together, "
             "or paired=False if they are independent samples."
         )
     names = ["data"] if len(data) == 1 else [f"data[{k}]" for k in range(len(data))]
-    arguments = [adopt(part, columns, name) for part, name in zip(data, names, strict=True)]
-    if len(data) > 1 and paired is not None and not paired:
-        return [
-            _complete([argument], f"Sample {name}", nan_policy, None, None)
-            for argument, name in zip(arguments, names, strict=True)
-        ]
-    require_aligned(arguments, names)
-    return [_complete(arguments, "The sample", nan_policy, None, agrees)]
+    if len(data) == 1 or paired is None or paired:
+        return [_table("The sample", data, names, columns, roles, reader)]
+    each = {role: _for_each(role, value, len(data)) for role, value in roles.items()}
+    return [
+        _table(
+            f"Sample {name}", [data[k]], [name], columns, {r: v[k] for r, v in each.items()}, reader
+        )
+        for k, name in enumerate(names)
+    ]
 
 
-def _complete(
-    arguments: list[Argument],
+def _for_each(role: str, value: Any, count: int) -> Sequence[Any]:
+    if isinstance(value, tuple) and len(value) == count:
+        return value
+    if _is_name(value):
+        return [value] * count
+    raise InputError(f"For independent samples, `{role}` is a column's name or a tuple of arrays.")
+
+
+def _is_name(value: Any) -> bool:
+    return isinstance(value, str) or not np.iterable(value)
+
+
+def _table(
     title: str,
-    nan_policy: str,
-    row_name: Callable[[int], str] | None,
-    agrees: Agreement | None,
-) -> Sample:
-    n = len(arguments[0])
-    _check_size(title, n, 0)
-    row_name = row_name or partial(_row_name, arguments[0].labels)
+    parts: Sequence[Any],
+    names: Sequence[str],
+    columns: list[Any] | None,
+    roles: Mapping[str, Any],
+    reader: Reader,
+) -> Table:
+    labels = {role: _role(role, value, parts[0]) for role, value in roles.items()}
+    named = [value for value in roles.values() if _is_name(value)]
+    if named and columns is None and not reader.has_function:
+        columns = [name for name in column_names(parts[0]) or () if name not in named]
+    arguments = [adopt(part, columns, name) for part, name in zip(parts, names, strict=True)]
+    require_aligned([*arguments, *labels.values()], [*names, *labels])
+    _check_size(title, len(arguments[0]), 0)
+    return Table(title, arguments, labels, partial(_row_name, arguments[0].labels))
+
+
+def _role(role: str, value: Any, data: Any) -> Argument:
+    if not _is_name(value):
+        column = adopt(value, None, role)
+    elif column_names(data) is None:
+        raise InputError(
+            f"`{role}` is {value!r}, but the data have no named columns. Pass an array."
+        )
+    else:
+        column = adopt(data, [value], role)
+    if len(column.names) > 1:
+        raise InputError(f"`{role}` must be a single column. Combine the columns into one label.")
+    return column
+
+
+def incomplete_rows(table: Table, nan_policy: str, reader: Reader) -> Flags | None:
+    """The rows with a missing value in a column that is used, if there are any."""
+    if nan_policy not in ("raise", "omit"):
+        raise InputError(f"nan_policy is {nan_policy!r}. Use 'raise' or 'omit'.")
     incomplete = None
-    for argument in arguments:
+    for argument in (*table.roles.values(), *table.arguments):
         for index, name in enumerate(argument.names):
             missing = argument.missing(index)
-            if not missing.any() or (agrees and _is_unused(arguments, argument, index, agrees)):
+            if not missing.any() or _is_unused(table.arguments, argument, index, reader.agrees):
                 continue
             if nan_policy == "raise":
                 count = int(missing.sum())
                 raise InputError(
                     f"Column {name!r} has {count:,} missing value{'s' * (count > 1)}, the first at "
-                    f"{row_name(int(missing.argmax()))}. Drop such rows with nan_policy='omit', "
-                    "or fill them in."
+                    f"{table.row_name(int(missing.argmax()))}. Drop such rows with "
+                    "nan_policy='omit', or fill them in."
                 )
             incomplete = missing if incomplete is None else incomplete | missing
-    if incomplete is None:
-        return Sample(tuple(arguments), row_name)
-    kept: Indices = np.flatnonzero(~incomplete)
-    _check_size(title, kept.size, n - kept.size)
-    return Sample(tuple(a.keep(kept) for a in arguments), row_name, kept, n - kept.size)
+    return incomplete
 
 
-def _is_unused(arguments: list[Argument], frame: Argument, index: int, agrees: Agreement) -> bool:
+def _is_unused(
+    arguments: list[Argument], frame: Argument, index: int, agrees: Agreement | None
+) -> bool:
     """A function does not use a frame's column if it gives the same value without it."""
-    if frame.as_array() is not None or len(frame.names) == 1:
+    if not agrees or frame.as_array() is not None or len(frame.names) == 1:
         return False
     rows = np.arange(len(frame))
     whole = frame.take(rows)
-    others = list(getattr(whole, "column_names", getattr(whole, "columns", whole)))
-    del others[index]
+    others = [name for k, name in enumerate(column_names(whole) or ()) if k != index]
     without = adopt(whole, others, "data")
-    return agrees(
-        [a.take(rows) for a in arguments],
-        [(without if a is frame else a).take(rows) for a in arguments],
-    )
+    reduced = [(without if argument is frame else argument).take(rows) for argument in arguments]
+    return agrees([argument.take(rows) for argument in arguments], reduced)
+
+
+def sample_of(table: Table, kept: Indices | None, dropped: int, reader: Reader) -> Sample:
+    """The sample made of some rows of a table, or of all."""
+    copies = None
+    if "frequency_weights" in table.roles:
+        kept, copies = _apply_frequencies(table, kept, reader)
+    arguments, roles = table.arguments, table.roles
+    n = len(arguments[0]) if kept is None else kept.size
+    _check_size(table.title, n if copies is None else 2, dropped)
+    if kept is not None:
+        arguments = [argument.keep(kept) for argument in arguments]
+        roles = {role: column.keep(kept) for role, column in roles.items()}
+    row_name = partial(_kept_row_name, table.row_name, kept)
+    design = replace(make_design(n, roles, row_name), copies=copies)
+    if design.is_clustered and reader.has_function:
+        design = replace(design, id_columns=_id_columns(arguments, roles["cluster"]))
+    return Sample(tuple(arguments), row_name, design, kept, dropped)
+
+
+def _apply_frequencies(table: Table, kept: Indices | None, reader: Reader) -> tuple[Indices, Any]:
+    """Rows are simply repeated, unless they are many and weights alone can do the work."""
+    rows = np.arange(len(table.arguments[0])) if kept is None else kept
+    if not rows.size:
+        return rows, None
+    column = table.roles["frequency_weights"].keep(rows)
+    counts = checked_weights(column, "frequency", partial(_kept_row_name, table.row_name, rows))
+    total, others = counts.sum(), table.roles.keys() - {"frequency_weights", "by"}
+    if total > max(100_000, 4 * rows.size) and not reader.needs_rows and not others:
+        return rows[counts > 0], counts[counts > 0]
+    if total > _MOST_EXPANDED:
+        raise InputError(
+            f"The frequencies sum to {total:,.0f}. With a function, a scheme or another design, "
+            f"the limit is {_MOST_EXPANDED:,}. Use a built-in statistic on its own."
+        )
+    return np.repeat(rows, counts.astype(np.intp)), None
+
+
+def _id_columns(arguments: list[Argument], cluster: Argument) -> tuple[int, ...]:
+    columns = [a.column(index) for a in arguments for index in range(len(a.names))]
+    if len(columns) == 1:
+        return ()
+    return tuple(k for k, column in enumerate(columns) if np.array_equal(column, cluster.column(0)))
 
 
 def _check_size(title: str, n: int, dropped: int) -> None:
@@ -122,3 +235,7 @@ def _check_size(title: str, n: int, dropped: int) -> None:
 def _row_name(labels: Any, row: int) -> str:
     label = row if labels is None else labels[row : row + 1].tolist()[0]
     return f"row {row}" if label == row else f"row {row} (index {label!r})"
+
+
+def _kept_row_name(row_name: Callable[[int], str], kept: Indices | None, row: int) -> str:
+    return row_name(row if kept is None else int(kept[row]))

@@ -11,7 +11,7 @@ from bootjack.jit import helper, kernel
 from bootjack.random.stream import Stream
 from bootjack.random.words import Word, word
 from bootjack.sample import Sample
-from bootjack.schemes.ordinary import Rows
+from bootjack.schemes.ordinary import Rows, describe_units, refuse_strata
 from bootjack.schemes.rows import ListedRows
 
 
@@ -23,9 +23,10 @@ class Balanced(Scheme):
     """
 
     def bind(self, sample: Sample, size: int | None = None) -> Population:
-        if size not in (None, sample.n):
+        refuse_strata(sample, "Balanced resampling")
+        if size not in (None, sample.design.n_units):
             raise InputError("Balanced resamples have the sample's size, so leave out `size`.")
-        return _BalancedRows(sample, sample.n, "balanced rows")
+        return _BalancedRows(sample, sample.design.n_units, f"{describe_units(sample)}, balanced")
 
 
 class _BalancedRows(Rows):

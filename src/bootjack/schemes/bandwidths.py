@@ -91,10 +91,11 @@ def local_factors(scores: Floats) -> tuple[Floats, Floats]:
     """Abramson (1982): points, and the log of a factor that goes with 1 / sqrt(density) there."""
     h = silverman(scores)
     cells, counts = np.unique(np.round(scores * (20 / h)), return_counts=True)
-    points, density = cells * (h / 20), np.zeros(cells.size)
+    points: Floats = np.multiply(cells, h / 20)
+    density = np.zeros(cells.size)
     _add_bumps(points / h, counts.astype(np.float64), density)
-    logs = -0.5 * np.log(density)
-    return np.asarray(points, np.float64), logs - counts @ logs / scores.size
+    logs: Floats = -0.5 * np.log(density)
+    return points, logs - counts @ logs / scores.size
 
 
 def _pair_distances(scores: Floats, reach: float) -> tuple[Floats, Floats]:

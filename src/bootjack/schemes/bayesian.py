@@ -12,6 +12,7 @@ from bootjack.lazy import lazy
 from bootjack.random.stream import Stream
 from bootjack.random.words import uniforms
 from bootjack.sample import Sample
+from bootjack.schemes.ordinary import describe_units
 from bootjack.schemes.rows import Weighting
 
 
@@ -24,17 +25,23 @@ class Bayesian(Scheme):
     """
 
     def bind(self, sample: Sample, size: int | None = None) -> Population:
-        if size not in (None, sample.n):
+        if size not in (None, sample.design.n_units):
             raise InputError("The Bayesian bootstrap weights all the rows, so leave out `size`.")
-        return _Posterior(sample, sample.n)
+        if np.diff(sample.design.edges).min() < 10 and sample.design.strata_edges is not None:
+            raise InputError(
+                "Dirichlet weights understate the variance of small strata. Use scheme=None."
+            )
+        return _Posterior(
+            sample, sample.design.n_units, f"Dirichlet weights on {describe_units(sample)}"
+        )
 
 
 @dataclass(eq=False)
 class _Posterior(Population):
     sample: Sample
     size: int
+    description: str
 
-    description = "Dirichlet weights"
     kind = "weights"
     refusals = MappingProxyType(
         dict.fromkeys(
@@ -44,7 +51,7 @@ class _Posterior(Population):
     )
 
     def batch(self, demand: Demand) -> int:
-        return max(1, (1 << 16) // self.size)
+        return max(1, (1 << 16) // self.sample.n)
 
     def draw(self, stream: Stream, start: int, stop: int, demand: Demand) -> Resamples:
         return _DirichletWeights(self.sample, start, stop, self.size, demand.sorted_by, stream)
@@ -60,5 +67,7 @@ class _DirichletWeights(Weighting):
     def counts(self) -> Weights:
         weights = uniforms(self.stream.key, self.start, self.stop, self.size)
         np.log(weights, out=weights)
-        weights *= self.size / weights.sum(axis=1, keepdims=True)
+        edges = self.sample.design.edges
+        factors = np.diff(edges) / np.add.reduceat(weights, edges[:-1], axis=1)
+        weights *= factors if edges.size == 2 else np.repeat(factors, np.diff(edges), axis=1)
         return weights

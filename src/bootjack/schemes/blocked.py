@@ -33,12 +33,12 @@ class BlockedCounts(RepeatedRows):
         return np.concatenate(list(self._draw_tiles()), axis=1)
 
     def places(self) -> Indices:
-        every_place = np.tile(np.arange(self.sample.n, dtype=np.uint32), self.count)
+        every_place = np.tile(np.arange(self.sample.design.n_units, dtype=np.uint32), self.count)
         in_order = np.repeat(every_place, self.counts.reshape(-1)).reshape(self.count, self.size)
         return self.shuffled(in_order, self.stream)
 
     def _draw_tiles(self) -> Iterator[Weights]:
-        n, key = self.sample.n, self.stream.key
+        n, key = self.sample.design.n_units, self.stream.key
         draws_left = np.full(self.count, self.size)
         for first_row in range(0, n, self.tile):
             checkpoint()

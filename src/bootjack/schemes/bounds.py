@@ -28,7 +28,7 @@ def check_bounds(bounds: Any, sample: Sample) -> Floats | None:
         if (outside := np.flatnonzero((values < low) | (values > high))).size:
             raise InputError(
                 f"Column {sample.names[column]!r} has {values[outside[0]]:g} at "
-                f"{sample.describe_row(int(outside[0]))}, outside the bounds ({low:g}, {high:g}). "
+                f"{sample.row_name(int(outside[0]))}, outside the bounds ({low:g}, {high:g}). "
                 "Widen them, or correct the value."
             )
     return pairs

@@ -1,24 +1,42 @@
-"""The ordinary bootstrap: rows drawn with replacement, in the cheapest form that will do."""
+"""The ordinary bootstrap: units drawn with replacement, in the cheapest form that will do."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from bootjack.contracts import Demand, Population, Resamples, Scheme
+from bootjack.errors import InputError
 from bootjack.random.stream import Stream
 from bootjack.random.words import NARROW, indices
 from bootjack.sample import Sample
 from bootjack.schemes.blocked import BlockedCounts
+from bootjack.schemes.frequencies import MultinomialCounts
 from bootjack.schemes.ranked import DrawnRanks
 from bootjack.schemes.rows import ListedRows
+from bootjack.schemes.strata import draw_within
 
 
 @dataclass(frozen=True)
 class Ordinary(Scheme):
-    """Draw n rows with replacement. This is what ``scheme=None`` means."""
+    """Draw rows, or clusters, with replacement and within any strata. It is ``scheme=None``."""
 
     def bind(self, sample: Sample, size: int | None = None) -> Population:
-        return Rows(sample, size or sample.n)
+        design = sample.design
+        if size:
+            refuse_strata(sample, "Drawing another `size`")
+        return Rows(sample, size or design.count, describe_units(sample))
+
+
+def refuse_strata(sample: Sample, what: str) -> None:
+    if sample.design.strata_edges is not None:
+        raise InputError(f"{what} would not keep the sizes of the strata. Use the defaults.")
+
+
+def describe_units(sample: Sample) -> str:
+    design = sample.design
+    units = f"{design.n_units:,} clusters" if design.is_clustered else "rows"
+    strata = "" if design.strata_edges is None else f" within {len(design.edges) - 1:,} strata"
+    return f"{'weighted ' * (design.weights is not None)}{units}{strata}"
 
 
 @dataclass(eq=False)
@@ -28,23 +46,45 @@ class Rows(Population):
     description: str = "rows"
 
     def ideal(self, rows: int) -> Resamples:
-        n = self.sample.n
-        every_row = np.tile(np.arange(n, dtype=np.uint32), max(1, rows // n))
-        return ListedRows(self.sample, 0, 1, every_row.size, None, every_row[None])
+        n = self.sample.design.n_units
+        every_unit = np.tile(np.arange(n, dtype=np.uint32), max(1, rows // n))
+        return ListedRows(self.sample, 0, 1, every_unit.size, None, every_unit[None])
 
     def batch(self, demand: Demand) -> int:
         if demand.ranks is not None:
             return max(1, (1 << 14) // len(demand.ranks))
+        design = self.sample.design
+        if design.copies is not None:
+            return max(1, (1 << 14) // design.n_units)
         # Large samples are drawn in tiles, and the features of a tile should serve many resamples.
-        in_tiles = demand.sorted_by is None and not demand.rows and self.size <= self.sample.n
-        return max((1 << 19) // max(self.size, self.sample.n), 32 if in_tiles else 1)
+        if demand.units_only and self._is_blocked(demand):
+            return max((1 << 19) // design.n_units, 32)
+        return max(
+            (1 << 19) // max(self.size, design.n_units if demand.units_only else self.sample.n), 1
+        )
 
     def draw(self, stream: Stream, start: int, stop: int, demand: Demand) -> Resamples:
-        sample, n, size = self.sample, self.sample.n, self.size
+        sample, design, size = self.sample, self.sample.design, self.size
+        if design.copies is not None:
+            first = np.zeros(stop - start, np.intp)
+            return MultinomialCounts(
+                sample, start, stop, size, None, stream, design.copies[None], first
+            )
+        if design.strata_edges is not None:
+            return ListedRows(
+                sample, start, stop, size, None, draw_within(stream, start, stop, design.edges)
+            )
         if demand.ranks is not None:
             ranks = tuple(sorted(demand.ranks))
             return DrawnRanks(sample, start, stop, size, demand.sorted_by, stream, ranks)
-        if n > NARROW and not demand.rows and size <= n:
+        if self._is_blocked(demand):
             return BlockedCounts(sample, start, stop, size, demand.sorted_by, stream)
-        drawn = indices(stream.key, start, stop, size, n)
+        drawn = indices(stream.key, start, stop, size, design.n_units)
         return ListedRows(sample, start, stop, size, demand.sorted_by, drawn)
+
+    def _is_blocked(self, demand: Demand) -> bool:
+        n = self.sample.design.n_units
+        is_dense = n // 8 <= self.size <= n
+        return (
+            n > NARROW and is_dense and not demand.rows and self.sample.design.strata_edges is None
+        )

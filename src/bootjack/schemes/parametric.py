@@ -124,7 +124,7 @@ class Parametric(Scheme):
         if (outside := np.flatnonzero(~family.allows(x, self._fixed))).size:
             raise InputError(
                 f"The {self._name} family is for {family.support}, but column {sample.names[0]!r} "
-                f"has {x[outside[0]]:g} at {sample.describe_row(int(outside[0]))}. "
+                f"has {x[outside[0]]:g} at {sample.row_name(int(outside[0]))}. "
                 "Use another family, or correct the value."
             )
 

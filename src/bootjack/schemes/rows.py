@@ -1,4 +1,4 @@
-"""Resamples that repeat rows of the sample, and the conversions between their forms."""
+"""Resamples that weight or repeat the sample's units, and the conversions between their forms."""
 
 from abc import abstractmethod
 from collections.abc import Iterator
@@ -13,11 +13,12 @@ from bootjack.jit import kernel
 from bootjack.lazy import lazy
 from bootjack.random.stream import Stream
 from bootjack.random.words import indices, uniforms
+from bootjack.schemes.strata import draw_within
 
 
 @dataclass(eq=False)
 class Weighting(Resamples):
-    """Draws are made over places: the rows, or their ranks in the column `sorted_by`.
+    """Draws are made over places: the units, or the rows' ranks in the column `sorted_by`.
 
     Drawing ranks is as good as drawing rows, and spares order statistics a shuffle of the weights.
     """
@@ -29,50 +30,64 @@ class Weighting(Resamples):
     def counts(self) -> Weights:
         """The weight of each place."""
 
-    def weights(self, sorted_by: int | None = None) -> Weights:
-        if sorted_by == self.sorted_by:
+    def unit_weights(self) -> Weights:
+        if self.sorted_by is None:
             return self.counts
-        by_row = self.counts
-        if self.sorted_by is not None:
-            by_row = np.empty_like(self.counts)
-            by_row[:, self.sample.order(self.sorted_by)] = self.counts
-        if sorted_by is None:
-            return by_row
-        by_rank = np.empty_like(by_row)
-        _reorder(by_row, self.sample.order(sorted_by), by_rank)
-        return by_rank
+        by_row = np.empty_like(self.counts)
+        by_row[:, self.sample.order(self.sorted_by)] = self.counts
+        return by_row
+
+    def weights(self, sorted_by: int | None = None) -> Weights:
+        if self.sorted_by is not None and sorted_by == self.sorted_by:
+            return self.counts
+        design, weights = self.sample.design, self.unit_weights()
+        if (units := self.sample.units_in_order(sorted_by)) is not None:
+            weights = spread(weights, units)
+        if design.weights is None:
+            return weights
+        order = slice(None) if sorted_by is None else self.sample.order(sorted_by)
+        scaled: Weights = weights * design.weights[order]
+        return scaled
+
+    def row_counts(self) -> Any:
+        if not self.sample.design.is_clustered:
+            return self.size
+        return np.rint((self.unit_weights() * self.sample.design.unit_sizes).sum(axis=1))
 
 
 class RepeatedRows(Weighting):
     @abstractmethod
     def places(self) -> Indices:
-        """The places drawn, in random order."""
+        """The places drawn, in random order within each stratum."""
 
     @lazy
     def counts(self) -> Weights:
-        # A byte is enough unless resamples outgrow the sample: 256 draws of one row are less
+        # A byte is enough unless resamples outgrow the sample: 256 draws of one unit are less
         # likely than 1e-500.
-        dtype = np.uint8 if self.size <= self.sample.n else np.float64
-        counts = np.zeros((self.count, self.sample.n), dtype)
+        n = self.sample.design.n_units
+        counts = np.zeros((self.count, n), np.uint8 if self.size <= n else np.float64)
         _count(self.places(), counts)
         return counts
 
-    def rows(self) -> Indices:
+    def units(self) -> Indices:
         if self.sorted_by is None:
             return self.places()
         return self.sample.order(self.sorted_by)[self.places()]
 
-    def arguments(self) -> Iterator[list[Any]]:
-        return map(self.sample.take, self.rows())
+    def rows(self) -> Iterator[tuple[Indices, Indices | None]]:
+        return map(self.sample.design.rows_of, self.units())
 
     def stacked(self) -> list["np.ndarray[Any, Any]"]:
-        rows = self.rows()
-        return [_gather(argument.as_array(), rows) for argument in self.sample.arguments]
+        rows, _ = self.sample.design.rows_of(self.units())
+        return [gather(argument.as_array(), rows) for argument in self.sample.arguments]
 
     def nested(self, inner: Inner) -> Resamples:
-        drawn = indices(inner.stream.key, inner.start, inner.stop, self.size, self.size)
-        places = np.empty(drawn.shape, self._parents.dtype)
-        _look_up(self._parents, drawn, inner.start - self.start * inner.each, inner.each, places)
+        edges = self.sample.design.strata_edges
+        if edges is None:
+            drawn = indices(inner.stream.key, inner.start, inner.stop, self.size, self.size)
+        else:
+            drawn = draw_within(inner.stream, inner.start, inner.stop, edges)
+        places = look_up(self._parents, drawn, inner.start - self.start * inner.each, inner.each)
         return ListedRows(self.sample, inner.start, inner.stop, self.size, self.sorted_by, places)
 
     @lazy
@@ -94,7 +109,20 @@ class ListedRows(RepeatedRows):
         return self.drawn
 
 
-def _gather(array: Any, rows: Indices) -> Any:
+def spread(weights: Weights, columns: Indices) -> Weights:
+    out = np.empty((len(weights), columns.size), weights.dtype)
+    _spread(weights, columns, out)
+    return out
+
+
+def look_up(parents: Indices, drawn: Indices, first: int, each: int) -> Indices:
+    """Second-level draws as places in the sample. Line k draws from parent (first + k) // each."""
+    places = np.empty(drawn.shape, parents.dtype)
+    _look_up(parents, drawn, first, each, places)
+    return places
+
+
+def gather(array: Any, rows: Indices) -> Any:
     if array.ndim > 1 or array.dtype.kind not in "iuf" or array.itemsize != 8:
         return array.take(rows, axis=0)
     # Twice as fast as NumPy, which first widens the indices and then checks each.
@@ -117,10 +145,10 @@ def _count(places: Indices, counts: Weights) -> None:
 
 
 @kernel
-def _reorder(weights: Weights, order: Indices, out: Weights) -> None:
+def _spread(weights: Weights, columns: Indices, out: Weights) -> None:
     for resample in range(weights.shape[0]):
-        for rank in range(order.size):
-            out[resample, rank] = weights[resample, order[rank]]
+        for k in range(columns.size):
+            out[resample, k] = weights[resample, columns[k]]
 
 
 @kernel

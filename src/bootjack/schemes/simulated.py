@@ -139,12 +139,17 @@ class Simulated(Population):
 
 def finite_values(sample: Sample, scheme: str) -> Floats:
     """The sample as a stack of one."""
+    if not sample.design.is_simple:
+        raise InputError(
+            f"The {scheme} bootstrap draws independent rows of equal weight, so it cannot follow "
+            "clusters, strata or sampling weights. Use scheme=None."
+        )
     values = np.array([sample.column(column) for column in range(len(sample.names))])
     if not np.isfinite(values).all():
         column, row = np.argwhere(~np.isfinite(values))[0]
         raise InputError(
             f"The {scheme} bootstrap needs finite numbers, but column {sample.names[column]!r} has "
-            f"{values[column, row]} at {sample.describe_row(row)}. Remove that row."
+            f"{values[column, row]} at {sample.row_name(row)}. Remove that row."
         )
     return values[:, None, :]
 

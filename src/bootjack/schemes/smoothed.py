@@ -47,6 +47,8 @@ class Smoothed(Scheme):
         Values are reflected back inside. Use ``(0, None)`` to keep them positive.
     symmetric : bool
         Assume a symmetric population, and also draw the rows' mirror images about the median.
+    adjust : float
+        Multiplies the bandwidth: 0.5 is half of what the rule gives.
 
     Examples
     --------
@@ -62,6 +64,7 @@ class Smoothed(Scheme):
     adaptive: bool = False
     bounds: Any = None
     symmetric: bool = False
+    adjust: float = 1.0
 
     def __post_init__(self) -> None:
         if self.kernel not in KERNELS:
@@ -73,12 +76,21 @@ class Smoothed(Scheme):
                 f"{', '.join(bandwidths.RULES)}."
             )
 
+        if not (isinstance(self.adjust, Real) and 0 <= float(self.adjust) < math.inf):
+            raise InputError(f"adjust is {self.adjust!r}. Use a number that is not negative.")
+
+    def bandwidth_for(self, sample: Sample) -> float:
+        """h for one column, and for several h in standard deviations."""
+        _, sds, scores = standardised(finite_values(sample, "smoothed"))
+        return self._relative_bandwidth(scores[:, 0], sds[:, 0]) * (
+            float(sds[0, 0]) if len(sds) == 1 else 1.0
+        )
+
     def bind(self, sample: Sample, size: int | None = None) -> Simulated:
         values = finite_values(sample, "smoothed")
         bounds = check_bounds(self.bounds, sample)
         _, sds, scores = standardised(values)
-        varying = [line for line, sd in zip(scores[:, 0], sds[:, 0], strict=True) if sd > 0]
-        relative = self._relative_bandwidth(varying, sds[:, 0]) if varying else 0.0
+        relative = self._relative_bandwidth(scores[:, 0], sds[:, 0])
         local = [bandwidths.local_factors(line) for line in scores[:, 0]] if self.adaptive else []
         smoother = _Smoother(self, relative / float(self._spread(scores)[0]), bounds, local)
         h = f"{relative * sds[0, 0]:.4g}" if len(values) == 1 else f"{relative:.4g} sd"
@@ -90,13 +102,16 @@ class Smoothed(Scheme):
             sample, size or sample.n, smoother, smoother(values), description, "smoothed"
         )
 
-    def _relative_bandwidth(self, lines: list[Floats], sds: Floats) -> float:
+    def _relative_bandwidth(self, scores: Floats, sds: Floats) -> float:
         """In standard deviations with divisor n."""
+        lines = scores[sds > 0]
+        if not lines.size:
+            return 0.0
         if not isinstance(self.bandwidth, str):
-            return float(self.bandwidth / sds[0] if sds.size == 1 else self.bandwidth)
+            return float(self.adjust * self.bandwidth / (sds[0] if sds.size == 1 else 1.0))
         rule = bandwidths.RULES[self.bandwidth][0]
         typical = math.prod(rule(line) ** (1 / len(lines)) for line in lines)
-        return float(typical * lines[0].size ** (0.2 - 1 / (len(lines) + 4)))
+        return float(self.adjust * typical * lines[0].size ** (0.2 - 1 / (len(lines) + 4)))
 
     def _spread(self, scores: Floats) -> Floats:
         is_rule = isinstance(self.bandwidth, str)

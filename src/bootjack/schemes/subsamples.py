@@ -13,7 +13,7 @@ from bootjack.jit import kernel
 from bootjack.random.stream import Stream
 from bootjack.random.words import Word, uniform, word
 from bootjack.sample import Sample
-from bootjack.schemes.ordinary import Rows
+from bootjack.schemes.ordinary import Rows, refuse_strata
 from bootjack.schemes.rows import ListedRows
 
 _FEWEST_ROWS = 10
@@ -49,12 +49,13 @@ class MOutOfN(Scheme):
             raise InputError(f"The rate is {self.rate!r}. Use a number such as 0.5 or 1, or None.")
 
     def bind(self, sample: Sample, size: int | None = None) -> Population:
-        m, most = size or self.m, sample.n - (not self.replace)
+        refuse_strata(sample, "Drawing m out of n")
+        m, most = size or self.m, sample.design.n_units - (not self.replace)
         if m is not None and m > most:
             raise InputError(
-                f"m is {m:,}, but the data have {sample.n:,} rows. Use at most {most:,}."
+                f"m is {m:,}, but n is {sample.design.n_units:,}. Use at most {most:,}."
             )
-        return _Subsamples(sample, m or max(2, round(sample.n**0.5)), self, m is None)
+        return _Subsamples(sample, m or max(2, round(sample.design.n_units**0.5)), self, m is None)
 
 
 @dataclass(eq=False)
@@ -75,8 +76,9 @@ class _Subsamples(Population):
         rates = (
             "" if self.rates is None else "/".join(dict.fromkeys(f"{r:.2g}" for r in self.rates))
         )
+        units = "clusters" if self.sample.design.is_clustered else "rows"
         how = "with" if self.scheme.replace else "without"
-        return f"{self.size:,} rows {how} replacement, rate {rates}"
+        return f"{self.size:,} {units} {how} replacement, rate {rates}"
 
     def batch(self, demand: Demand) -> int:
         return Rows(self.sample, self.size).batch(
@@ -87,23 +89,27 @@ class _Subsamples(Population):
         if self.scheme.replace:
             return Rows(self.sample, self.size).draw(stream, start, stop, demand)
         rows = np.empty((stop - start, self.size), np.uint32)
-        _draw_distinct(stream.key, start, self.sample.n, rows)
+        _draw_distinct(stream.key, start, self.sample.design.n_units, rows)
         return ListedRows(self.sample, start, stop, self.size, demand.sorted_by, rows)
 
     def rescaling(self) -> tuple[Floats, Floats] | None:
         if self.rates is None:
             return None
-        return (self._effective_size / self.sample.n) ** self.rates, (
-            self.size / self.sample.n
+        return (self._effective_size / self.sample.design.n_units) ** self.rates, (
+            self.size / self.sample.design.n_units
         ) ** self.rates
 
     @property
     def _effective_size(self) -> float:
         """Rows drawn without replacement vary less, as if there were more of them."""
-        return self.size if self.scheme.replace else self.size / (1 - self.size / self.sample.n)
+        return (
+            self.size
+            if self.scheme.replace
+            else self.size / (1 - self.size / self.sample.design.n_units)
+        )
 
     def tuned(self, pilot: Pilot) -> Population:
-        n, rate = self.sample.n, self.scheme.rate
+        n, rate = self.sample.design.n_units, self.scheme.rate
         if rate is not None and not self.may_choose_size:
             return replace(self, rates=np.full(len(pilot(self)), float(rate)))
         if n < _FEWEST_ROWS:
@@ -128,11 +134,9 @@ class _Subsamples(Population):
         return replace(trials[1 + int(np.nan_to_num(change).sum(axis=1).argmin())], rates=rates)
 
     def findings(self) -> list[Finding]:
-        if self.sample.n >= _ENOUGH_ROWS:
+        if self.sample.design.n_units >= _ENOUGH_ROWS:
             return []
-        message = (
-            f"Resampling m out of n rows is valid for large n, and {self.sample.n} is not large."
-        )
+        message = f"Drawing m out of n needs a large n, and {self.sample.design.n_units} is not."
         return [
             Finding("few-rows", message, "Expect low coverage, or use a Parametric scheme.", True)
         ]

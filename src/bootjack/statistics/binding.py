@@ -17,6 +17,19 @@ def only_sample(samples: Sequence[Sample], statistic: str) -> Sample:
     return samples[0]
 
 
+def column_groups(sample: Sample, variables: int, statistic: str) -> list[tuple[int, ...]]:
+    """The columns of each term. A statistic of one variable has a term for every column."""
+    width = len(sample.names)
+    if variables == 1:
+        return [(column,) for column in range(width)]
+    if width != variables:
+        raise InputError(
+            f"The {statistic} needs {variables} columns, and the data have {width}. "
+            "Choose them with `columns`, or pass a tuple of arrays: (x, y)."
+        )
+    return [tuple(range(width))]
+
+
 def term_for_column(term: Term, sample: Sample, column: int) -> Term:
     if len(sample.names) == 1:
         return term

@@ -7,37 +7,46 @@ import numpy as np
 
 from bootjack.arrays import Flags, Indices
 from bootjack.contracts import Estimator
+from bootjack.design import Design
 from bootjack.lazy import lazy
 from bootjack.random.stream import Stream
 
-EXACT_ROWS = 500
-"""With more rows than this, groups of rows are deleted, which keeps the time linear."""
+EXACT_UNITS = 500
+"""With more units than this, groups of them are deleted, which keeps the time linear."""
 GROUPS = 200
 
 
 class Recomputing(Estimator):
-    def __init__(self, sizes: Sequence[int]) -> None:
-        self._sizes = sizes
-        self._exact_rows = EXACT_ROWS
+    def __init__(self, designs: Sequence[Design]) -> None:
+        self._designs = designs
+        self._grouped = [d.n_units > EXACT_UNITS and d.copies is None for d in designs]
 
     def units(self, part: int) -> int:
-        return self._sizes[part] if self._sizes[part] <= self._exact_rows else GROUPS
+        return GROUPS if self._grouped[part] else self._designs[part].n_units
 
-    def row_by_row(self) -> Estimator:
-        if max(self._sizes) <= self._exact_rows:
+    def unit_by_unit(self) -> Estimator:
+        if not any(self._grouped):
             return self
         exact = copy.copy(self)
-        exact._exact_rows = max(self._sizes)
+        exact._grouped = [False] * len(self._designs)
         return exact
 
     def kept(self, part: int, unit: int) -> Flags:
-        n = self._sizes[part]
-        kept: Flags = (np.arange(n) if n <= self._exact_rows else self._groups[part]) != unit
-        return kept
+        """Which rows remain after one deletion."""
+        design = self._designs[part]
+        kept: Flags = (
+            self._groups[part] if self._grouped[part] else np.arange(design.n_units)
+        ) != unit
+        return kept if design.unit_of_rows is None else kept[design.unit_of_rows]
 
     @lazy
     def _groups(self) -> list[Indices]:
-        # Random, because neighbouring rows of sorted data would give a wrong acceleration.
+        """Random, since neighbours in sorted data give a wrong acceleration; even over strata."""
         generator = Stream("jackknife groups").generator()
-        labels = np.arange(GROUPS, dtype=np.uint8)
-        return [generator.permuted(np.resize(labels, n)) for n in self._sizes]
+        groups: list[Indices] = []
+        for design in self._designs:
+            labels = np.resize(np.arange(GROUPS, dtype=np.uint8), design.n_units)
+            for stratum in np.split(labels, design.edges[1:-1]):
+                generator.shuffle(stratum)
+            groups.append(labels)
+        return groups

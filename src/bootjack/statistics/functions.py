@@ -39,12 +39,15 @@ class _FunctionEstimator(Recomputing):
     demand = Demand(rows=True)
 
     def __init__(self, function: Function, samples: Sequence[Sample]) -> None:
-        super().__init__([sample.n for sample in samples])
+        super().__init__([sample.design for sample in samples])
         self._function, self._samples = function, samples
         self._name = repr(function)
         whole = [np.arange(sample.n) for sample in samples]
+        self._is_weighted = any(sample.design.weights is not None for sample in samples)
+        if self._is_weighted:
+            self._require_weights("Sampling weights give")
         try:
-            value = function(self._take(whole))
+            value = self._call_on_rows(whole)
         except (Exception, SystemExit) as error:
             raise self._failure(error, "the data", self._take(whole)) from error
         self._layout = Layout.of(self._name, value)
@@ -53,7 +56,8 @@ class _FunctionEstimator(Recomputing):
         arrays = [a.as_array() for sample in samples for a in sample.arguments]
         self._axis = -1 if all(array is not None and array.ndim == 1 for array in arrays) else 1
         self._resamples_first = None
-        if function.takes_axis and all(array is not None for array in arrays):
+        self._stacks = not self._is_weighted and not any(s.design.is_clustered for s in samples)
+        if function.takes_axis and self._stacks and all(array is not None for array in arrays):
             self._resamples_first = self._find_batch_axis()
         self.is_batched = self._resamples_first is not None
         cells = sum(sample.n * len(sample.names) for sample in samples)
@@ -68,7 +72,7 @@ class _FunctionEstimator(Recomputing):
             return f"resample {resamples[0].start + k}", fresh
 
         with np.errstate(all="ignore"):
-            if not resamples[0].has_rows:
+            if self._is_weighted or not resamples[0].has_rows:
                 return self._call_weighted(resamples)
             if self._resamples_first is not None:
                 try:
@@ -86,7 +90,7 @@ class _FunctionEstimator(Recomputing):
             rows[part] = np.flatnonzero(self.kept(part, unit))
             try:
                 with np.errstate(all="ignore"):
-                    values[:, unit - start] = self._layout.read(self._function(self._take(rows)))
+                    values[:, unit - start] = self._layout.read(self._call_on_rows(rows))
             except Exception:
                 continue  # it may insist on n rows; a finding says that the jackknife failed
         return values
@@ -123,8 +127,26 @@ class _FunctionEstimator(Recomputing):
     def _take(self, rows: Sequence[Indices]) -> list[Any]:
         return [a for s, kept in zip(self._samples, rows, strict=True) for a in s.take(kept)]
 
+    def _call_on_rows(self, rows: Sequence[Indices]) -> Any:
+        weights = self._samples[0].design.weights
+        return self._function(
+            self._take(rows), None if weights is None else self._scaled(weights[rows[0]])
+        )
+
+    def _scaled(self, weights: Floats) -> Floats:
+        return weights * self._samples[0].design.mean_weight
+
+    def _require_weights(self, cause: str) -> None:
+        if len(self._samples) > 1 or not self._function.takes_weights:
+            raise InputError(
+                f"{cause} each row a weight, so {self._name} must take one sample and a "
+                "`weights` argument, as numpy.average does. Or use a built-in statistic."
+            )
+
     def _arguments(self, resamples: Sequence[Resamples]) -> Iterable[Sequence[Any]]:
-        if all(type(a.native) is np.ndarray for s in self._samples for a in s.arguments):
+        if self._stacks and all(
+            type(a.native) is np.ndarray for s in self._samples for a in s.arguments
+        ):
             return zip(*(stack for part in resamples for stack in part.stacked()), strict=True)
         parts = zip(*(part.arguments() for part in resamples), strict=True)
         return ([argument for part in row for argument in part] for row in parts)
@@ -150,19 +172,22 @@ class _FunctionEstimator(Recomputing):
         return values
 
     def _call_weighted(self, resamples: Sequence[Resamples]) -> Floats:
-        if len(resamples) > 1 or not self._function.takes_weights:
-            raise InputError(
-                f"This scheme gives each row a weight, so {self._name} must take one sample and a "
-                "`weights` argument, as numpy.average does. Or use a built-in statistic."
-            )
-        part, whole = resamples[0], [np.arange(resamples[0].size)]
+        self._require_weights("This scheme gives")
+        part, sample = resamples[0], self._samples[0]
+        if sample.design.weights is not None and part.has_rows:
+            base = self._scaled(sample.design.weights)
+            cases = ((sample.take(rows, ids), base[rows]) for rows, ids in part.rows())
+        else:
+            lines = self._scaled(part.weights()) if self._is_weighted else part.weights() / sample.n
+            cases = ((sample.take(np.arange(sample.n)), line.copy()) for line in lines)
         values = np.empty((len(self.terms), part.count))
-        for k, weights in enumerate(part.weights() / part.size):
+        for k, (arguments, weights) in enumerate(cases):
             checkpoint()
             try:
-                value = self._function(self._take(whole), weights.copy())
+                value = self._function(arguments, weights)
             except Exception as error:
-                raise self._failure(error, f"resample {part.start + k}", [weights]) from error
+                place = f"resample {part.start + k}"
+                raise self._failure(error, place, [*arguments, weights]) from error
             values[:, k] = self._layout.read(value)
         return values
 

@@ -32,11 +32,18 @@ def _harrell_davis(x: Ranked, p: float) -> Floats:
     return values
 
 
-def _solve(weights: Weights, values: Floats, n: int, p: float, out: Floats) -> None:
-    _weighted_sum(weights, values, *_beta_shares(n, p), out)
+def _solve(weights: Weights, values: Floats, sizes: Floats, p: float, out: Floats) -> None:
+    if sizes.size == 1:
+        return _weighted_sum(weights, values, *_beta_shares(int(sizes[0]), p), out)
+    for size in np.unique(sizes):
+        alike = sizes == size
+        some = np.empty((2, int(alike.sum())))
+        _weighted_sum(weights[alike], values, *_beta_shares(int(size), p), some)
+        out[:, alike] = some
+    return None
 
 
-@lru_cache(maxsize=32)
+@lru_cache(maxsize=256)
 def _beta_shares(n: int, p: float) -> tuple[int, Floats]:
     """The first rank that has any share, and the total share below each rank from there."""
     from scipy.special import betainc, betainccinv, betaincinv

@@ -27,10 +27,11 @@ def _notice_proportion(term: Term, sample: Sample, column: int) -> Term:
     values = sample.column(column)
     if values[0] not in (0.0, 1.0):
         return term
-    successes = int(np.count_nonzero(values))
-    if np.count_nonzero(values == 1.0) != successes:
+    if np.count_nonzero(values == 1.0) != np.count_nonzero(values):
         return term
-    return replace(term, bounds=(0.0, 1.0), successes=successes)
+    design = sample.design
+    successes = values.sum() if design.copies is None else values @ design.copies
+    return replace(term, bounds=(0.0, 1.0), successes=int(successes) if design.is_simple else None)
 
 
 def proportion() -> Statistic:
@@ -40,12 +41,12 @@ def proportion() -> Statistic:
 
 def _require_proportion(term: Term, sample: Sample, column: int) -> Term:
     term = _notice_proportion(term, sample, column)
-    if term.successes is None:
+    if term.bounds != (0.0, 1.0):
         values = sample.column(column)
         row = int(np.argmax((values != 0.0) & (values != 1.0)))
         raise InputError(
             f"A proportion needs values that are 0 or 1, but column {sample.names[column]!r} has "
-            f"{values[row]:g} at {sample.describe_row(row)}. Recode it, or use the mean."
+            f"{values[row]:g} at {sample.row_name(row)}. Recode it, or use the mean."
         )
     return term
 

@@ -6,6 +6,7 @@ of a kernel on weights, and no resample of rows is ever sorted again.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from bootjack.arrays import Floats, Indices
 from bootjack.contracts import Demand, Estimator, Quantile, Resamples, Statistic, Term
 from bootjack.errors import InputError
 from bootjack.interrupt import checkpoint
+from bootjack.lazy import lazy
 from bootjack.sample import Sample
 from bootjack.statistics.binding import only_sample, term_for_column
 from bootjack.statistics.deletion import Recomputing
@@ -42,28 +44,45 @@ class OrderStatistic(Statistic):
                 f"The {self!r} compares all pairs of rows, so its limit is {self.most_rows:,}, "
                 f"and the data have {sample.n:,}. Use the median, which is close to it."
             )
-        kind = _SolvedEstimator if self.has_solver else _OrderEstimator
+        is_direct = sample.design.is_simple and not self.has_solver
+        kind = _OrderEstimator if is_direct else _RecomputedEstimator
         return [kind(self, sample, column) for column in range(len(sample.names))]
 
 
 class _OrderEstimator(Estimator):
     def __init__(self, statistic: OrderStatistic, sample: Sample, column: int) -> None:
         self._statistic, self._sample, self._column = statistic, sample, column
-        self._values = sample.sorted(column)
-        self._inner_sums: dict[tuple[int, int], float] = {}
-        self.has_formula = bool(statistic.standard_errors)
-        terms = (replace(term, robust=True) for term in statistic.terms)
+        self._values, design = sample.sorted(column), sample.design
+        base = design.weights if design.copies is None else design.copies
+        self._base = None if base is None else base[sample.order(column)]
+        self._n = sample.n if design.copies is None else design.count
+        self._whole = Lines(
+            self._values[None], None if self._base is None else self._base[None], self._n
+        )
+        self.estimate = _apply(statistic.formulas, self._whole)[:, 0]
+        self.has_formula = bool(statistic.standard_errors) and design.is_simple
+        terms = (
+            replace(term, robust=True, has_steady_error=not statistic.has_solver)
+            for term in statistic.terms
+        )
         self.terms = tuple(term_for_column(term, sample, column) for term in terms)
-        if statistic.probabilities:
+        if statistic.probabilities and design.is_simple:
             pairs = zip(self.terms, statistic.probabilities, strict=True)
-            self.terms = tuple(replace(t, quantile=Quantile(p, self._values)) for t, p in pairs)
+            self.terms = tuple(
+                replace(term, quantile=Quantile(p, self._values, self._cumulative))
+                for term, p in pairs
+            )
+        if statistic.has_solver:
+            self.most_rows_to_nest = 100
         if statistic.most_rows:
             self.most_rows = statistic.most_rows
             self.batch = max(1, (1 << 22) // sample.n**2)
-        whole = Lines(self._values[None])
-        self.estimate = _apply(statistic.formulas, whole)[:, 0]
-        ranks = None if whole.ranks_read is None else frozenset(whole.ranks_read)
-        self.demand = Demand(sorted_by=column, ranks=ranks)
+        ranks = None if self._whole.ranks_read is None else frozenset(self._whole.ranks_read)
+        self.demand = Demand(sorted_by=column, ranks=ranks) if design.is_plain else Demand()
+
+    @lazy
+    def _cumulative(self) -> Floats | None:
+        return None if self._base is None else np.cumsum(self._base)
 
     def evaluate(self, *resamples: Resamples) -> Floats:
         return _apply(self._statistic.formulas, self._ranked(resamples[0]))
@@ -73,16 +92,20 @@ class _OrderEstimator(Estimator):
         return _apply(statistic.formulas, ranked), _apply(statistic.standard_errors, ranked)
 
     def standard_error(self) -> Floats:
-        return _apply(self._statistic.standard_errors, Lines(self._values[None]))[:, 0]
+        return _apply(self._statistic.standard_errors, self._whole)[:, 0]
 
     def units(self, part: int) -> int:
         return self._sample.n
 
     def jackknife(self, part: int, start: int, stop: int) -> Floats:
-        ranked = LeftOut(self._values, np.arange(start, stop), self._inner_sums)
-        return _apply(self._statistic.formulas, ranked)
+        ranks = (
+            np.arange(start, stop) if self._cumulative is None else self._cumulative[start:stop] - 1
+        )
+        return _apply(
+            self._statistic.formulas, LeftOut(self._whole, ranks, self._values[start:stop])
+        )
 
-    def unit_of_rows(self, part: int) -> Indices:
+    def deletion_of_units(self, part: int) -> Indices | None:
         ranks = np.empty(self._sample.n, np.uint32)
         ranks[self._sample.order(self._column)] = np.arange(self._sample.n, dtype=np.uint32)
         return ranks
@@ -92,19 +115,26 @@ class _OrderEstimator(Estimator):
         return Reweighted(self._values, resamples, self._column) if lines is None else Lines(lines)
 
 
-class _SolvedEstimator(Recomputing, _OrderEstimator):
+class _RecomputedEstimator(Recomputing, _OrderEstimator):
     def __init__(self, statistic: OrderStatistic, sample: Sample, column: int) -> None:
-        self.most_rows_to_nest = 0
-        Recomputing.__init__(self, [sample.n])
+        Recomputing.__init__(self, [sample.design])
         _OrderEstimator.__init__(self, statistic, sample, column)
 
     def jackknife(self, part: int, start: int, stop: int) -> Floats:
-        values = []
+        order, values = self._sample.order(self._column), []
         for unit in range(start, stop):
             checkpoint()
-            ranked = Lines(self._values[None], self.kept(part, unit).view(np.uint8)[None])
+            kept = self.kept(part, unit)[order]
+            weights: Any = kept.view(np.uint8)
+            if self._base is not None:
+                is_frequency = self._sample.design.copies is not None
+                weights = self._base - ~kept if is_frequency else self._base * kept
+            ranked = Lines(self._values[None], weights[None], self._n - np.count_nonzero(~kept))
             values.append(_apply(self._statistic.formulas, ranked))
         return np.concatenate(values, axis=1)
+
+    def deletion_of_units(self, part: int) -> Indices | None:
+        return None
 
 
 def _apply(formulas: Sequence[Formula], ranked: Ranked) -> Floats:

@@ -71,11 +71,12 @@ def _pairs_up_to(w: Floats, x: Floats, up_to: Floats, bound: float) -> tuple[flo
 
 @kernel
 def _solve_hodges_lehmann(
-    weights: Weights, values: Floats, n: int, option: int, out: Floats
+    weights: Weights, values: Floats, sizes: Floats, option: int, out: Floats
 ) -> None:
     """Narrows a bracket whose ends are sums of pairs, so it ends on the exact one."""
     scratch = np.empty((3, values.shape[1]))
     for resample in range(out.shape[1]):
+        n = sizes[line(sizes, resample)]
         size = _pack(
             weights[line(weights, resample)], values[line(values, resample)], scratch[0], scratch[1]
         )
@@ -127,10 +128,11 @@ def _slopes(w: Floats, z: Floats, m: float) -> tuple[float, float, float]:
 
 @kernel
 def _solve_smoothed_median(
-    weights: Weights, values: Floats, n: int, option: int, out: Floats
+    weights: Weights, values: Floats, sizes: Floats, option: int, out: Floats
 ) -> None:
     scratch = np.empty((2, values.shape[1]))
     for resample in range(out.shape[1]):
+        n = sizes[line(sizes, resample)]
         size = _pack(
             weights[line(weights, resample)], values[line(values, resample)], scratch[0], scratch[1]
         )

@@ -1,6 +1,5 @@
 """The built-in statistics that are formulas over sorted values."""
 
-import math
 from collections.abc import Sequence
 from functools import partial
 from numbers import Real
@@ -61,12 +60,13 @@ def _quantiles(named: dict[str, float]) -> Statistic:
 
 def _quantile(x: Ranked, p: float) -> Floats:
     rank, share = divmod((x.n - 1) * p, 1.0)
-    low = x.at(int(rank))
-    if share == 0.0:
+    low = x.at(rank)
+    if not np.any(share):
         return low
-    high = x.at(int(rank) + 1)
+    high = x.at(rank + (share > 0))
     gap = high - low
-    return np.where(np.isfinite(gap), low + share * gap, (1.0 - share) * low + share * high)
+    endless = np.where(low == high, low, low + high)
+    return np.where(np.isfinite(gap), low + share * gap, endless)
 
 
 def iqr() -> Statistic:
@@ -88,17 +88,17 @@ def trimmed_mean(proportion: float = 0.2) -> Statistic:
 
 
 def _trimmed_mean(x: Ranked, proportion: float) -> Floats:
-    cut = math.floor(x.n * proportion)
+    cut = np.floor(x.n * proportion)
     return x.mean(cut, x.n - cut)
 
 
 def _trimmed_mean_error(x: Ranked, proportion: float) -> Floats:
     """Yuen's (1974): the winsorized sum of squares over h (h - 1), with h values kept."""
-    cut = math.floor(x.n * proportion)
+    cut = np.floor(x.n * proportion)
     kept, centre = x.n - 2 * cut, _winsorized_mean(x, proportion)
     middle = np.hypot(x.sd(cut, x.n - cut), x.mean(cut, x.n - cut) - centre)
     ends = np.hypot(x.at(cut) - centre, x.at(x.n - cut - 1) - centre)
-    errors: Floats = np.hypot(middle, math.sqrt(cut / kept) * ends) / np.sqrt(kept - 1)
+    errors: Floats = np.hypot(middle, np.sqrt(cut / kept) * ends) / np.sqrt(kept - 1)
     return errors
 
 
@@ -111,7 +111,7 @@ def winsorized_mean(proportion: float = 0.2) -> Statistic:
 
 
 def _winsorized_mean(x: Ranked, proportion: float) -> Floats:
-    cut = math.floor(x.n * proportion)
+    cut = np.floor(x.n * proportion)
     middle = x.mean(cut, x.n - cut)
     pull = (x.at(cut) - middle) + (x.at(x.n - cut - 1) - middle)
     return np.where(np.isfinite(middle), middle + cut / x.n * pull, middle)

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -11,57 +11,94 @@ from bootjack.contracts import Resamples
 from bootjack.jit import helper, kernel
 from bootjack.lazy import lazy
 
-Solver = Callable[[Weights, Floats, int, Any, Floats], None]
+Solver = Callable[[Weights, Floats, Floats, Any, Floats], None]
 """A kernel of (weights, values, n, option, out). It writes a value and a spread for each resample.
-A single line of weights or of values serves all resamples."""
+A single line of weights or of values, or a single n, serves all resamples."""
+
+Rank: TypeAlias = Any
+"""Counted from 0: a whole number, or an array of them if the resamples differ in size."""
+
+_EDGE = 1e-9
 
 
 class Ranked(ABC):
-    """The sorted values of many resamples at once. Ranks count from 0, and `stop` is excluded."""
+    """The sorted values of many resamples at once. In a range of ranks, `stop` is excluded."""
 
-    n: int
-
-    def at(self, rank: int) -> Floats:
-        return self.mean(rank, rank + 1)
-
-    def mean(self, start: int, stop: int) -> Floats:
-        means: Floats = self.solve(_summarise_ranks, (start, stop))[0]
-        return means
-
-    def sd(self, start: int, stop: int) -> Floats:
-        """With the number of ranks as divisor."""
-        spreads: Floats = self.solve(_summarise_ranks, (start, stop))[1]
-        return spreads
+    n: Rank
 
     @abstractmethod
-    def solve(self, solver: Solver, option: Any) -> Floats: ...
+    def at(self, rank: Rank) -> Floats: ...
+
+    @abstractmethod
+    def mean(self, start: Rank, stop: Rank) -> Floats: ...
+
+    def sd(self, start: Rank, stop: Rank) -> Floats:
+        """With the number of ranks as divisor. Only standard errors may read it."""
+        raise NotImplementedError
+
+    def solve(self, solver: Solver, option: Any) -> Floats:
+        raise NotImplementedError
 
 
 class Lines(Ranked):
-    """Sorted values and their weights, with a line for each resample in one or the other."""
+    """Sorted values and their weights, with a line for each resample in one or the other.
 
-    def __init__(self, values: Floats, weights: Weights | None = None) -> None:
+    Fractional weights are scaled to sum to n, and a rank's value is then the mean over its share.
+    """
+
+    def __init__(self, values: Floats, weights: Weights | None = None, n: Rank = None) -> None:
         self._values, self._given = values, weights
-        self._solved: dict[tuple[Solver, Any], Floats] = {}
-        self.n = values.shape[1] if weights is None else int(weights[0].sum())
-        self.ranks_read: set[int] | None = set()
+        self._solved: dict[Any, Floats] = {}
+        self.n = values.shape[1] if n is None else n
+        self.ranks_read: set[int] | None = set() if weights is None else None
         """None once anything but single ranks has been read."""
 
-    def at(self, rank: int) -> Floats:
+    def at(self, rank: Rank) -> Floats:
+        if self._given is not None:
+            return self._weighted_at(rank)
         if self.ranks_read is not None:
-            self.ranks_read.add(rank)
-        return self._values[:, rank] if self._given is None else super().at(rank)
+            self.ranks_read.add(int(rank))
+        return self._values[:, int(rank)]
+
+    def _weighted_at(self, rank: Rank) -> Floats:
+        # The first and last ranks are the extremes themselves, however little they weigh.
+        is_first, is_last = rank == 0, rank == self.n - 1
+        is_light = self._weights.dtype != np.uint8 and self._weights.shape[1] > 1
+        inset = (1.0 - np.minimum(_EDGE * self.n, 1.0)) * is_light * (self.n > 1)
+        return self.mean(rank + inset * is_last, rank + 1 - inset * is_first)
+
+    def mean(self, start: Rank, stop: Rank) -> Floats:
+        means: Floats = self._range(start, stop)[0]
+        return means
+
+    def sd(self, start: Rank, stop: Rank) -> Floats:
+        spreads: Floats = self._range(start, stop)[1]
+        return spreads
+
+    def _range(self, start: Rank, stop: Rank) -> Floats:
+        ranks = np.array([start, stop], np.float64).reshape(2, -1)
+        return self._solve(_summarise_ranks, ranks, ranks.tobytes())
 
     def solve(self, solver: Solver, option: Any) -> Floats:
+        return self._solve(solver, option, (solver, option))
+
+    def _solve(self, solver: Solver, option: Any, key: Any) -> Floats:
         self.ranks_read = None
-        if (solver, option) not in self._solved:
-            weights = self._weights
-            out = self._solved[solver, option] = np.empty((2, max(len(weights), len(self._values))))
-            solver(weights, self._values, self.n, option, out)
-        return self._solved[solver, option]
+        if key not in self._solved:
+            out = np.empty((2, max(len(self._weights), len(self._values))))
+            solver(self._weights, self._values, np.array(self.n, np.float64, ndmin=1), option, out)
+            self._solved[key] = out
+        return self._solved[key]
 
     @lazy
     def _weights(self) -> Weights:
+        weights = self._unscaled_weights()
+        if weights.dtype == np.uint8:
+            return weights
+        scaled: Weights = weights * np.reshape(self.n / weights.sum(axis=1), (-1, 1))
+        return scaled
+
+    def _unscaled_weights(self) -> Weights:
         return np.ones((1, self.n), np.uint8) if self._given is None else self._given
 
 
@@ -69,50 +106,37 @@ class Reweighted(Lines):
     """Resamples of the sorted sample, whose weights are drawn only if they are needed."""
 
     def __init__(self, values: Floats, resamples: Resamples, column: int) -> None:
-        super().__init__(values[None])
-        self._resamples, self._column, self.n = resamples, column, resamples.size
+        super().__init__(values[None], n=resamples.row_counts())
+        self._resamples, self._column = resamples, column
 
-    def at(self, rank: int) -> Floats:
+    def at(self, rank: Rank) -> Floats:
         drawn = self._resamples.order_statistic(self._column, rank)
-        return self.mean(rank, rank + 1) if drawn is None else drawn
+        return self._weighted_at(rank) if drawn is None else drawn
 
-    @lazy
-    def _weights(self) -> Weights:
+    def _unscaled_weights(self) -> Weights:
         return self._resamples.weights(self._column)
 
 
 class LeftOut(Ranked):
-    """The sample without each of the given ranks in turn, in constant time for each."""
+    """The sample without each of some observations in turn, in constant time for each."""
 
-    def __init__(
-        self, values: Floats, deleted: Indices, inner_sums: dict[tuple[int, int], float]
-    ) -> None:
-        self._values, self._deleted, self._inner_sums = values, deleted, inner_sums
-        self.n = values.size - 1
+    def __init__(self, whole: Ranked, ranks: Indices | Floats, values: Floats) -> None:
+        self._whole, self._ranks, self._values = whole, ranks, values
+        self.n = whole.n - 1
 
-    def at(self, rank: int) -> Floats:
-        values: Floats = self._values[rank + (self._deleted <= rank)]
-        return values
+    def at(self, rank: Rank) -> Floats:
+        return np.where(self._ranks <= rank, self._whole.at(rank + 1), self._whole.at(rank))
 
-    def mean(self, start: int, stop: int) -> Floats:
+    def mean(self, start: Rank, stop: Rank) -> Floats:
         if stop - start == 1:
             return self.at(start)
         # Of the ranks start..stop in the whole sample, one drops out. The two ends are added
         # apart from the rest, since either may be an outlier.
-        anchor = self._values[(start + stop) // 2]
-        if (start, stop) not in self._inner_sums:
-            self._inner_sums[start, stop] = float((self._values[start + 1 : stop] - anchor).sum())
-        gone = np.clip(self._deleted, start, stop)
-        total = self._inner_sums[start, stop] + np.where(
-            (gone > start) & (gone < stop), anchor - self._values[gone], 0.0
-        )
-        for end in (start, stop):
-            total += np.where(gone == end, 0.0, self._values[end] - anchor)
-        means: Floats = anchor + total / (stop - start)
-        return means
-
-    def solve(self, solver: Solver, option: Any) -> Floats:
-        raise NotImplementedError("statistics with a solver are computed anew for each deletion")
+        inner, ranks = self._whole.mean(start + 1, stop), self._ranks
+        excess = np.where((ranks > start) & (ranks < stop), inner - self._values, 0.0)
+        excess += np.where(ranks > start, self._whole.at(start) - inner, 0.0)
+        excess += np.where(ranks < stop, self._whole.at(stop) - inner, 0.0)
+        return inner + excess / float(stop - start)
 
 
 @helper
@@ -139,13 +163,13 @@ def row_holding(weights: Weights, row: int, passed: float, rank: float) -> tuple
 
 @kernel
 def _summarise_ranks(
-    weights: Weights, values: Floats, n: int, ranks: tuple[int, int], out: Floats
+    weights: Weights, values: Floats, n: Floats, ranks: Floats, out: Floats
 ) -> None:
-    start, stop = ranks
     for resample in range(out.shape[1]):
+        start, stop = ranks[0, line(ranks[0], resample)], ranks[1, line(ranks[1], resample)]
         w, x = weights[line(weights, resample)], values[line(values, resample)]
         first, passed = row_holding(w, 0, 0.0, start)
-        last, passed = row_holding(w, first, passed, stop * (1.0 - 1e-15))
+        last, passed = row_holding(w, first, passed, stop * (1.0 - 1e-13))
         low, span = x[first], x[last] - x[first]
         if low == x[last]:
             out[0, resample], out[1, resample] = low, 0.0

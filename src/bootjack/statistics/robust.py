@@ -69,7 +69,7 @@ def _positive(name: str, value: float) -> float:
 
 
 @helper
-def median_of(w: Weights, x: Floats, n: int) -> tuple[float, int]:
+def median_of(w: Weights, x: Floats, n: float) -> tuple[float, int]:
     """The weighted median, and the last row that is not above it."""
     below, passed = row_holding(w, 0, 0.0, 0.5 * n * (1.0 - 1e-15))
     above, _ = row_holding(w, below, passed, 0.5 * n)
@@ -80,7 +80,7 @@ def median_of(w: Weights, x: Floats, n: int) -> tuple[float, int]:
 
 
 @helper
-def _median_and_mad(w: Weights, x: Floats, n: int) -> tuple[float, float]:
+def _median_and_mad(w: Weights, x: Floats, n: float) -> tuple[float, float]:
     """Takes rows from the median outwards, the nearer side first, until half the weight is in."""
     median, left = median_of(w, x, n)
     right, taken, reached = left + 1, 0.0, -1.0
@@ -104,10 +104,10 @@ def _median_and_mad(w: Weights, x: Floats, n: int) -> tuple[float, float]:
 
 
 @kernel
-def _solve_mad(weights: Weights, values: Floats, n: int, option: int, out: Floats) -> None:
+def _solve_mad(weights: Weights, values: Floats, sizes: Floats, option: int, out: Floats) -> None:
     for r in range(out.shape[1]):
         out[0, r], out[1, r] = _median_and_mad(
-            weights[line(weights, r)], values[line(values, r)], n
+            weights[line(weights, r)], values[line(values, r)], sizes[line(sizes, r)]
         )
 
 
@@ -136,11 +136,12 @@ def _scores(
 
 @kernel
 def _solve_location(
-    weights: Weights, values: Floats, n: int, option: tuple[float, bool], out: Floats
+    weights: Weights, values: Floats, sizes: Floats, option: tuple[float, bool], out: Floats
 ) -> None:
     """Newton's method from the median, and the sandwich standard error."""
     k, redescends = option
     for resample in range(out.shape[1]):
+        n = sizes[line(sizes, resample)]
         w, x = weights[line(weights, resample)], values[line(values, resample)]
         median, scale = _median_and_mad(w, x, n)
         scale *= _MAD_TO_SD

@@ -1,0 +1,189 @@
+"""Simulations under a known population."""
+
+from collections.abc import Sequence
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from bootjack.contracts import Scheme
+from bootjack.errors import InputError
+from bootjack.inference.levels import Confidence
+from bootjack.inference.methods import method_name
+from bootjack.options import MAX_REPLICATES, Options, several, whole_number
+from bootjack.plan import reader_for
+from bootjack.random.stream import RandomSource, seed_from
+from bootjack.statistics.catalog import StatisticLike, resolve
+from bootjack.studies.repeating import Cell, Study
+from bootjack.studies.simulation import Simulation, sampling_distribution
+from bootjack.studies.sources import source_of
+from bootjack.studies.summaries import Coverage, Power, coverage_record, power_records
+
+_MOST_SAMPLES = 1_000_000
+_MOST_ROWS = 100_000_000
+
+
+def simulate(
+    population: Any,
+    statistic: StatisticLike,
+    n: int,
+    *,
+    n_samples: int = 9999,
+    level: float = 0.95,
+    columns: Any = None,
+    paired: bool | None = None,
+    nan_policy: str = "raise",
+    rng: RandomSource = None,
+    workers: int | None = None,
+    progress: bool | None = None,
+) -> Simulation:
+    """The sampling distribution of a statistic, on samples of `n` rows from a known population.
+
+    Parameters
+    ----------
+    population : SciPy distribution, function, or data
+        A function is called as ``population(n, rng)`` and returns data as `bootstrap` takes them.
+        The rows of a data set are drawn with replacement.
+    n_samples : int
+        How many samples to draw. The other parameters are those of `bootstrap`.
+
+    Examples
+    --------
+    >>> import bootjack as bj, scipy.stats
+    >>> round(bj.simulate(scipy.stats.uniform(0, 2), "max", 10, rng=1).mean, 2)
+    1.82
+    """
+    seed, statistics = seed_from(rng), resolve(statistic)
+    options = Options(
+        "none", Confidence(level, "two-sided"), seed, workers=workers, progress=progress
+    )
+    reader = reader_for(statistics, None, columns)
+    return sampling_distribution(
+        source_of(population, seed, columns, paired, nan_policy, reader),
+        statistics,
+        whole_number("n", n, 2, _MOST_ROWS),
+        whole_number("n_samples", n_samples, 2, MAX_REPLICATES),
+        options,
+    )
+
+
+def coverage(
+    population: Any,
+    statistic: StatisticLike,
+    n: int | Sequence[int],
+    *,
+    truth: float | Sequence[float] | None = None,
+    scheme: Scheme | Sequence[Scheme | None] | None = None,
+    method: str | Sequence[str] = "auto",
+    level: float | Sequence[float] = 0.95,
+    alternative: str = "two-sided",
+    n_samples: int = 1000,
+    n_resamples: int | None = None,
+    columns: Any = None,
+    paired: bool | None = None,
+    nan_policy: str = "raise",
+    rng: RandomSource = None,
+    workers: int | None = None,
+    progress: bool | None = None,
+) -> Coverage:
+    """How often intervals really cover, on which side they miss, and how wide they are.
+
+    Parameters
+    ----------
+    population : SciPy distribution, function, or data
+        As for `simulate`.
+    n, scheme, method, level
+        One, or a list. All schemes and methods are tried on the same samples.
+    truth : float or one for each term, optional
+        The statistic's value in the population. Without it, that is computed from a million rows,
+        which is exact for a data set, but not for extremes or for moments of heavy tails.
+    n_samples : int
+        How many samples to draw of each size. The other parameters are those of `bootstrap`.
+
+    Examples
+    --------
+    >>> import bootjack as bj, scipy.stats
+    >>> study = bj.coverage(
+    ...     scipy.stats.expon(), "mean", 10, truth=1, method=["auto", "percentile"], rng=1
+    ... )
+    >>> (study.coverage > 0.9).tolist()
+    [True, False]
+    """
+    study, cells = _study(**locals())
+    caption = f"{study.n_samples:,} samples each; seed {study.options.seed}"
+    records = tuple(map(coverage_record, cells))
+    return Coverage(records, caption, study.options.seed, study.source.data)
+
+
+def power(
+    population: Any,
+    statistic: StatisticLike,
+    n: int | Sequence[int],
+    effect: float | Sequence[float],
+    *,
+    truth: float | Sequence[float] | None = None,
+    scheme: Scheme | Sequence[Scheme | None] | None = None,
+    method: str | Sequence[str] = "auto",
+    level: float | Sequence[float] = 0.95,
+    alternative: str = "two-sided",
+    n_samples: int = 1000,
+    n_resamples: int | None = None,
+    columns: Any = None,
+    paired: bool | None = None,
+    nan_policy: str = "raise",
+    rng: RandomSource = None,
+    workers: int | None = None,
+    progress: bool | None = None,
+) -> Power:
+    """How often the test at 1 - `level` rejects, when the truth lies `effect` above the null.
+
+    Parameters
+    ----------
+    population : SciPy distribution, function, or pilot data
+        It supplies the shape and the spread. For two groups, let a function or a tuple of pilot
+        samples supply both, with ``paired=False`` and a statistic of the two.
+    effect : float or list
+        In the statistic's units. For a location, it is a shift of the data. The other parameters
+        are those of `coverage`.
+
+    Examples
+    --------
+    >>> import bootjack as bj, scipy.stats
+    >>> study = bj.power(scipy.stats.norm(), "mean", 20, [0.0, 1.0], rng=1)
+    >>> study.power.round(1).tolist()
+    [0.0, 1.0]
+    """
+    arguments = dict(locals())
+    effects = several("effect", arguments.pop("effect"))
+    if not all(isinstance(effect, Real) and np.isfinite(float(effect)) for effect in effects):
+        raise InputError(f"The effect is {effect!r}. Give a finite number, or a list of them.")
+    study, cells = _study(**arguments)
+    caption = f"{study.n_samples:,} samples each; seed {study.options.seed}"
+    records = tuple(r for cell in cells for r in power_records(cell, list(map(float, effects))))
+    return Power(records, caption, study.options.seed)
+
+
+def _study(**given: Any) -> tuple[Study, list[Cell]]:
+    """Takes the parameters of `coverage`."""
+    seed, statistics = seed_from(given["rng"]), resolve(given["statistic"])
+    methods = [method_name(method) for method in several("method", given["method"])]
+    confidences = [
+        Confidence(level, given["alternative"]) for level in several("level", given["level"])
+    ]
+    sizes = [whole_number("n", n, 2, _MOST_ROWS) for n in several("n", given["n"])]
+    options = Options(
+        methods[0],
+        confidences[0],
+        seed,
+        given["n_resamples"],
+        workers=given["workers"],
+        progress=given["progress"],
+    )
+    columns, reader = given["columns"], reader_for(statistics, None, given["columns"])
+    source = source_of(
+        given["population"], seed, columns, given["paired"], given["nan_policy"], reader
+    )
+    n_samples = whole_number("n_samples", given["n_samples"], 1, _MOST_SAMPLES)
+    study = Study(source, statistics, methods, confidences, options, n_samples)
+    schemes = several("scheme", given["scheme"])
+    return study, [c for n in sizes for s in schemes for c in study.cells(n, s, given["truth"])]

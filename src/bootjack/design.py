@@ -1,0 +1,79 @@
+"""How the rows were sampled: in which units, within which strata, and with what weights."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from bootjack.arrays import Floats, Indices
+from bootjack.lazy import lazy
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """Units are what is resampled: rows, or clusters. They are numbered stratum by stratum."""
+
+    n_units: int
+    unit_of_rows: Indices | None = None
+    """None if unit i is row i."""
+    is_clustered: bool = False
+    strata_edges: Indices | None = None
+    weights: Floats | None = None
+    """Sampling weights of the rows, scaled to a mean of 1."""
+    mean_weight: float = 1.0
+    copies: Floats | None = None
+    """How many observations each row stands for, if they are too many to spell out."""
+    id_columns: tuple[int, ...] = ()
+    """Columns that hold the cluster, and get a new id for each drawn copy."""
+    unit_name: Callable[[int], str] | None = None
+
+    @property
+    def is_simple(self) -> bool:
+        """Whether the observations are independent, alike and of equal weight."""
+        return self.unit_of_rows is None and self.weights is None
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether they are also one to a row."""
+        return self.is_simple and self.copies is None
+
+    @lazy
+    def edges(self) -> Indices:
+        """The first unit of each stratum, and the number of units."""
+        return np.array([0, self.n_units]) if self.strata_edges is None else self.strata_edges
+
+    @lazy
+    def count(self) -> int:
+        """The number of independent draws that the sample is."""
+        return self.n_units if self.copies is None else int(self.copies.sum())
+
+    @property
+    def degrees(self) -> int:
+        return self.count - (len(self.edges) - 1)
+
+    @lazy
+    def unit_sizes(self) -> Indices:
+        if self.unit_of_rows is None:
+            return np.ones(self.n_units, np.intp)
+        return np.bincount(self.unit_of_rows, minlength=self.n_units)
+
+    def rows_of(self, units: Indices) -> tuple[Indices, Indices | None]:
+        """The rows of some units, each in its own order, and which listed unit each is in."""
+        if self.unit_of_rows is None:
+            return units, None
+        if not self.is_clustered:
+            return self._rows_by_unit[units], None
+        sizes = self.unit_sizes[units]
+        copy = np.repeat(np.arange(units.size), sizes)
+        shift = self._unit_starts[units] - (np.cumsum(sizes) - sizes)
+        return self._rows_by_unit[np.arange(copy.size) + shift[copy]], copy
+
+    @lazy
+    def _rows_by_unit(self) -> Indices:
+        assert self.unit_of_rows is not None
+        return np.argsort(self.unit_of_rows, kind="stable").astype(np.uint32)
+
+    @lazy
+    def _unit_starts(self) -> Indices:
+        starts: Indices = np.cumsum(self.unit_sizes) - self.unit_sizes
+        return starts

@@ -1,0 +1,104 @@
+"""From the labels and weights that the user gives to a `Design`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from bootjack.arrays import Floats, Indices
+from bootjack.design import Design
+from bootjack.errors import InputError
+from bootjack.sample import Argument, as_floats
+
+MAX_FREQUENCY = 10**11
+
+
+@dataclass(frozen=True)
+class DesignColumns:
+    """Each is a column's name or an array, as the user gave it."""
+
+    strata: Any = None
+    cluster: Any = None
+    frequency_weights: Any = None
+    sampling_weights: Any = None
+
+    def given(self) -> dict[str, Any]:
+        return {role: value for role, value in vars(self).items() if value is not None}
+
+
+def encode(labels: Any, sort: bool = False) -> tuple[Indices, list[Any]]:
+    """A number for each label, and the label of each number."""
+    import pandas as pd
+
+    codes, distinct = pd.factorize(labels, sort=sort)
+    return codes.astype(np.uint32), distinct.tolist()
+
+
+def make_design(n: int, roles: dict[str, Argument], row_name: Callable[[int], str]) -> Design:
+    design = Design(n)
+    if "cluster" in roles or "strata" in roles:
+        design = _units(n, roles.get("cluster"), roles.get("strata"))
+    if "sampling_weights" in roles:
+        weights = checked_weights(roles["sampling_weights"], "sampling", row_name)
+        mean = float((weights / weights.max()).mean() * weights.max())
+        design = replace(design, weights=weights / mean, mean_weight=mean)
+    return design
+
+
+def checked_weights(column: Argument, kind: str, row_name: Callable[[int], str]) -> Floats:
+    weights = as_floats(column.column(0))
+    if weights is None:
+        raise InputError(
+            f"The {kind} weights in {column.names[0]!r} are not numbers. Convert them."
+        )
+    bad = (weights < 0) | np.isinf(weights)
+    rule = "finite and not negative"
+    if kind == "frequency":
+        bad |= weights != np.floor(weights)
+        rule = "whole numbers that are not negative (for others, use `sampling_weights`)"
+    if bad.any():
+        row = int(bad.argmax())
+        raise InputError(
+            f"The {kind} weight at {row_name(row)} is {weights[row]:g}. They must be {rule}."
+        )
+    if not weights.any():
+        raise InputError(
+            f"All the {kind} weights are zero, so there are no data. Check the column."
+        )
+    if kind == "frequency" and weights.sum() > MAX_FREQUENCY:
+        raise InputError(
+            f"The frequencies sum to {weights.sum():.3g}; the limit is {MAX_FREQUENCY:,}."
+        )
+    return weights
+
+
+def _units(n: int, cluster: Argument | None, strata: Argument | None) -> Design:
+    units, ids = encode(cluster.column(0)) if cluster else (np.arange(n), [])
+    noun = "cluster" if cluster else "row"
+    if not strata:
+        if len(ids) < 2:
+            raise InputError("All rows are in one cluster. Resampling takes at least 2.")
+        return Design(len(ids), units, True, unit_name=partial(_cluster_name, ids, None))
+    codes, names = encode(strata.column(0))
+    # One id in two strata is two clusters, as when each region numbers its own schools.
+    width = len(ids) or n
+    units, pairs = encode(codes.astype(np.int64) * width + units, sort=True)
+    stratum_of_units, id_of_units = np.divmod(pairs, width)
+    sizes = np.bincount(stratum_of_units)
+    if (sizes < 2).any():
+        raise InputError(
+            f"The stratum {names[int(sizes.argmin())]!r} has only one {noun}, which says nothing "
+            f"about its variance ({int((sizes < 2).sum())} such). Merge it with a similar one."
+        )
+    edges = np.concatenate([[0], np.cumsum(sizes)]) if len(names) > 1 else None
+    if not cluster:
+        return Design(n) if edges is None else Design(n, units, False, edges)
+    return Design(
+        len(pairs), units, True, edges, unit_name=partial(_cluster_name, ids, id_of_units)
+    )
+
+
+def _cluster_name(ids: list[Any], id_of_units: Indices | None, unit: int) -> str:
+    return f"cluster {ids[unit if id_of_units is None else id_of_units[unit]]!r}"

@@ -1,0 +1,113 @@
+"""Bootstraps of many samples from a known population, reduced to their limits."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from bootjack.arrays import Floats
+from bootjack.contracts import Scheme, Statistic
+from bootjack.engine.loop import available_cores, repeat
+from bootjack.errors import InputError, StatisticError
+from bootjack.inference.levels import Confidence
+from bootjack.interrupt import checkpoint
+from bootjack.options import Options
+from bootjack.plan import analyse
+from bootjack.random.stream import Stream
+from bootjack.statistics.functions import UserFunction
+from bootjack.studies.sources import Source
+
+_TRIES = 20
+
+
+@dataclass(frozen=True)
+class Cell:
+    """One size, scheme, method, level and term, over all the samples."""
+
+    labels: dict[str, Any]
+    truth: float
+    low: Floats
+    high: Floats
+    """NaN where a sample gave an error in place of an interval."""
+
+
+@dataclass(frozen=True)
+class Study:
+    source: Source
+    statistics: Sequence[Statistic]
+    methods: Sequence[str]
+    confidences: Sequence[Confidence]
+    options: Options
+    n_samples: int
+
+    def cells(self, n: int, scheme: Scheme | None, truth: Any) -> list[Cell]:
+        terms = self._terms(n, scheme)
+        truths = self._truths(truth, n, len(terms))
+        shape = (len(self.methods), len(self.confidences), 2, len(terms))
+
+        def job(start: int, stop: int) -> Floats:
+            limits = np.full((*shape, stop - start), np.nan)
+            for k in range(start, stop):
+                checkpoint()
+                try:
+                    limits[..., k - start] = self._limits(k, n, scheme)[1]
+                except StatisticError:
+                    raise
+                except InputError:
+                    continue  # such as a constant sample, whose correlation is undefined
+            return limits
+
+        runs_user_code = any(isinstance(statistic, UserFunction) for statistic in self.statistics)
+        is_safe = self.source.is_thread_safe and not runs_user_code and scheme is None
+        workers = self.options.workers or (available_cores() if is_safe else 1)
+        limits = repeat(job, self.n_samples, 8, workers, self.options.progress)
+        labels = {"n": n, "scheme": "rows" if scheme is None else repr(scheme)}
+        return [
+            Cell(
+                {**labels, "method": method, "level": confidence.level, "term": term},
+                float(truths[t]),
+                limits[m, c, 0, t],
+                limits[m, c, 1, t],
+            )
+            for m, method in enumerate(self.methods)
+            for c, confidence in enumerate(self.confidences)
+            for t, term in enumerate(terms)
+        ]
+
+    def _limits(self, k: int, n: int, scheme: Scheme | None) -> tuple[tuple[str, ...], Floats]:
+        """All methods and levels read the same resamples."""
+        seed = int(Stream.of(self.options.seed).child(n).child(k).key)
+        highest = min(self.confidences, key=lambda confidence: confidence.tail)
+        options = replace(self.options, seed=seed, confidence=highest, workers=1, progress=False)
+        analysis = analyse(self.source.samples(k, n), self.statistics, scheme, options)
+        limits = [
+            [
+                analysis.limits(analysis.question(method, c, options.simultaneous))
+                for c in self.confidences
+            ]
+            for method in self.methods
+        ]
+        return analysis.names, np.array(limits)
+
+    def _terms(self, n: int, scheme: Scheme | None) -> tuple[str, ...]:
+        """An error on each of the first samples is a fault in the request, and is raised."""
+        for k in range(_TRIES - 1):
+            try:
+                return self._limits(k, n, scheme)[0]
+            except InputError:
+                continue
+        return self._limits(_TRIES, n, scheme)[0]
+
+    def _truths(self, truth: Any, n: int, terms: int) -> Floats:
+        if truth is None:
+            return self.source.values(self.statistics, n)
+        try:
+            truths = np.broadcast_to(np.asarray(truth, np.float64), terms)
+        except (TypeError, ValueError):
+            truths = np.array([np.nan])
+        if np.isnan(truths).any():
+            raise InputError(
+                f"The truth is {truth!r}. Give one number for each of {terms} term(s)."
+            )
+        return truths

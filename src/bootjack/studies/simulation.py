@@ -1,0 +1,87 @@
+"""A statistic's sampling distribution under a known population."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bootjack.arrays import Floats
+from bootjack.contracts import Statistic
+from bootjack.engine.loop import repeat
+from bootjack.engine.run import Run
+from bootjack.inference.spread import finite_mean, finite_sd
+from bootjack.inference.tails import Tails
+from bootjack.interval import PerTerm, read_only
+from bootjack.options import Options
+from bootjack.plan import require_room
+from bootjack.studies.sources import Source
+from bootjack.studies.summaries import Grid
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Simulation(Grid):
+    """The statistic on many samples. Figures are floats for one term, and arrays for several."""
+
+    _lines: Floats
+
+    @property
+    def terms(self) -> tuple[str, ...]:
+        return tuple(record["term"] for record in self.records)
+
+    @property
+    def replicates(self) -> Floats:
+        """Shape (n_samples,), or (n_samples, terms)."""
+        return read_only(self._lines[0] if len(self._lines) == 1 else self._lines.T)
+
+    @property
+    def mean(self) -> PerTerm:
+        return self._column("mean")
+
+    @property
+    def standard_error(self) -> PerTerm:
+        return self._column("standard_error")
+
+
+def sampling_distribution(
+    source: Source, statistics: Sequence[Statistic], n: int, n_samples: int, options: Options
+) -> Simulation:
+    population = source.population(n)
+    samples = [population.sample] if population else source.samples(0, n)
+    estimators = [estimator for statistic in statistics for estimator in statistic.bind(samples)]
+    names = [term.name for estimator in estimators for term in estimator.terms]
+    require_room(n_samples, len(names))
+    if population:
+        run = Run(
+            [population], estimators, options.seed, n_samples, 0, options.workers, options.progress
+        )
+        lines = np.concatenate([block[0] for block in run.replicates([False] * len(estimators))])
+    else:
+
+        def job(start: int, stop: int) -> Floats:
+            drawn = (source.samples(k, n) for k in range(start, stop))
+            values = [
+                np.concatenate([e.estimate for s in statistics for e in s.bind(d)]) for d in drawn
+            ]
+            return np.array(values).T
+
+        lines = repeat(job, n_samples, 64, options.workers or 1, options.progress)
+    records = tuple(_record(name, line, options) for name, line in zip(names, lines, strict=True))
+    caption = (
+        f"{n_samples:,} samples of n = {n:,}; low and high hold the central "
+        f"{100 * options.confidence.level:.10g}%; seed {options.seed}"
+    )
+    return Simulation(records, caption, options.seed, lines)
+
+
+def _record(name: str, line: Floats, options: Options) -> dict[str, Any]:
+    tails, tail, sd = Tails(line), options.confidence.tail, float(finite_sd(line))
+    return {
+        "term": name,
+        "mean": float(finite_mean(line)),
+        "mean_error": sd / max(tails.finite.size, 1) ** 0.5,
+        "standard_error": sd,
+        "low": tails.cut(tail, -1),
+        "high": tails.cut(tail, 1),
+        "failed": 1.0 - tails.finite.size / tails.total,
+    }

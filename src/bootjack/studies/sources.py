@@ -1,0 +1,151 @@
+"""Known populations: a SciPy distribution, a sampling function, or a data set."""
+
+import inspect
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from bootjack.arrays import Floats
+from bootjack.contracts import Demand, Population, Statistic
+from bootjack.errors import InputError
+from bootjack.inputs.samples import Reader, gather
+from bootjack.random.stream import Stream
+from bootjack.resampling import as_passed
+from bootjack.sample import Sample
+from bootjack.schemes.families.external import draw_rows, is_distribution, keep_frozen
+from bootjack.schemes.ordinary import Rows
+from bootjack.schemes.simulated import Simulated
+
+_LARGE = 1 << 20
+
+
+class Source(ABC):
+    """Sample k of size n depends on nothing but k, n and the seed."""
+
+    is_thread_safe = True
+
+    def __init__(self, seed: int, paired: bool | None, reader: Reader) -> None:
+        self._stream, self._paired, self._reader = Stream.of(seed).child("samples"), paired, reader
+
+    @abstractmethod
+    def data(self, k: int, n: int) -> Any:
+        """In the form that a user would pass to `bootstrap`."""
+
+    def samples(self, k: int, n: int) -> list[Sample]:
+        return gather(self.data(k, n), None, self._paired, "raise", self._reader)
+
+    @abstractmethod
+    def population(self, n: int) -> Population | None:
+        """What draws many samples at once, if anything can."""
+
+    def values(self, statistics: Sequence[Statistic], n: int) -> Floats:
+        """Each term's value in the population, as well as a million rows can show it."""
+        population = self.population(n)
+        if population is None:
+            large = self.samples(-1, _LARGE)
+            return np.concatenate([e.estimate for s in statistics for e in s.bind(large)])
+        values = []
+        for estimator in (e for s in statistics for e in s.bind([population.sample])):
+            ideal = population.ideal(
+                min(_LARGE, max(estimator.most_rows, 65536 * estimator.is_function))
+            )
+            assert ideal is not None
+            values.append(estimator.evaluate(ideal)[:, 0])
+        return np.concatenate(values)
+
+    def _generator(self, k: int, n: int) -> np.random.Generator:
+        return self._stream.child(n).child(k).generator()
+
+
+def source_of(
+    population: Any, seed: int, columns: Any, paired: bool | None, nan_policy: str, reader: Reader
+) -> Source:
+    if is_distribution(population):
+        if getattr(population, "numargs", 0) and hasattr(population, "freeze"):
+            raise InputError(
+                f"The population needs its parameters: {population.name}({population.shapes})."
+            )
+        return _Distribution(population, seed, reader)
+    if callable(population):
+        return _Function(population, seed, paired, reader)
+    samples = gather(population, columns, paired, nan_policy, reader)
+    return _DataSet(samples, seed, paired, reader)
+
+
+class _Distribution(Source):
+    def __init__(self, distribution: Any, seed: int, reader: Reader) -> None:
+        super().__init__(seed, None, reader)
+        self._distribution = distribution
+
+    def data(self, k: int, n: int) -> Any:
+        rows = draw_rows(self._distribution, n, self._generator(k, n))
+        return rows[:, 0] if rows.shape[1] == 1 else rows
+
+    def population(self, n: int) -> Population:
+        model = partial(keep_frozen, self._distribution)
+        return Simulated(
+            self.samples(-1, n)[0], n, model, model(np.empty((1, 1))), "the population"
+        )
+
+
+class _Function(Source):
+    is_thread_safe = False
+
+    def __init__(
+        self, draw: Callable[..., Any], seed: int, paired: bool | None, reader: Reader
+    ) -> None:
+        super().__init__(seed, paired, reader)
+        try:
+            signature = inspect.signature(draw)
+            signature.bind(1, 2)
+        except (TypeError, ValueError):
+            raise InputError(
+                "A population that is a function must take (n, rng), and return n rows drawn with "
+                "that NumPy generator."
+            ) from None
+        self._draw = draw
+        self._rng_first = next(iter(signature.parameters)) in ("rng", "generator", "random_state")
+
+    def data(self, k: int, n: int) -> Any:
+        generator = self._generator(k, n)
+        return self._draw(generator, n) if self._rng_first else self._draw(n, generator)
+
+    def population(self, n: int) -> None:
+        return None
+
+
+class _DataSet(Source):
+    def __init__(self, whole: list[Sample], seed: int, paired: bool | None, reader: Reader) -> None:
+        super().__init__(seed, paired, reader)
+        self._whole = whole
+
+    def data(self, k: int, n: int) -> Any:
+        streams = (self._stream.child(n).child(k).child(part) for part in range(len(self._whole)))
+        pairs = zip(self._whole, streams, strict=True)
+        return as_passed([Rows(s, n).draw(stream, 0, 1, Demand(rows=True)) for s, stream in pairs])[
+            0
+        ]
+
+    def samples(self, k: int, n: int) -> list[Sample]:
+        # Columns with missing values are left only if the function ignores them.
+        return gather(self.data(k, n), None, self._paired is not False, "raise", self._reader)
+
+    def population(self, n: int) -> Population | None:
+        return _Drawn(self._whole[0], n) if len(self._whole) == 1 else None
+
+
+class _Drawn(Rows):
+    """Samples of n rows in their own right, not resamples that stand for the whole data set."""
+
+    def draw(self, stream: Stream, start: int, stop: int, demand: Demand) -> Any:
+        return self._on_their_own(super().draw(stream, start, stop, demand))
+
+    def ideal(self, rows: int) -> Any:
+        return self._on_their_own(super().ideal(rows))
+
+    def _on_their_own(self, resamples: Any) -> Any:
+        resamples.stands_for = self.size
+        return resamples
