@@ -5,7 +5,7 @@ from scipy import integrate, optimize, stats
 
 
 class Contaminated(stats.rv_continuous):
-    """Normal, with 10% of the values at ten times the scale."""
+    """Normal, with a tenth of the values at ten times the scale."""
 
     def _pdf(self, x):
         return 0.9 * stats.norm.pdf(x) + 0.1 * stats.norm.pdf(x, scale=10)

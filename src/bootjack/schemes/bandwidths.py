@@ -104,7 +104,7 @@ def _pair_distances(scores: Floats, reach: float) -> tuple[Floats, Floats]:
     cells, counts = np.unique(np.round(scores / step), return_counts=True)
     pairs = np.zeros(int(reach / step) + 1)
     _count_pairs(cells, counts.astype(np.float64), pairs)
-    return step * np.arange(pairs.size), pairs
+    return np.linspace(0.0, step * (pairs.size - 1), pairs.size), pairs
 
 
 @kernel
