@@ -55,13 +55,14 @@ def sheather_jones(scores: Floats) -> float:
     # The largest root is taken, since ties add a false one near zero.
     grid = (silverman(scores) * np.geomspace(4.0, 0.1, 25)).tolist()
     first = next((k for k, h in enumerate(grid) if excess(h) > 0), None)
-    if not first:
-        return float(grid[-1 if first is None else 0])
-    return float(brentq(excess, grid[first], grid[first - 1]))
+    if first == 0:
+        return float(grid[0])
+    root = grid[-1] if first is None else brentq(excess, grid[first], grid[first - 1])
+    return max(float(root), _narrowest(scores))
 
 
 def cross_validation(scores: Floats) -> float:
-    """Least squares cross-validation, from a tenth of Silverman's rule to the oversmoothed one."""
+    """Least squares cross-validation, up to the oversmoothed bandwidth."""
     n, usual = scores.size, silverman(scores)
     widest = min(1.144 * float(plain_spread(scores)) * n**-0.2, 8 * usual)
     distances, pairs = _pair_distances(scores, 12 * widest)
@@ -69,13 +70,21 @@ def cross_validation(scores: Floats) -> float:
     tied = float(counts @ (counts - 1))
 
     def error(h: float) -> float:
-        bump = np.exp(-0.25 * (distances / h) ** 2)
-        squared = (n + pairs @ bump) / (2 * n * n)
+        # Farther pairs add nothing, and their underflow is slow.
+        near = pairs[: distances.searchsorted(12 * h)]
+        bump = np.exp(-0.25 * (distances[: near.size] / h) ** 2)
+        squared = (n + (near * bump).sum()) / (2 * n * n)
         # A value's exact ties are left out with it, or they would drive the bandwidth to zero.
-        left_out = (pairs @ bump**2 - tied) / (math.sqrt(2) * max(n * (n - 1) - tied, 1.0))
+        left_out = ((near * bump**2).sum() - tied) / (math.sqrt(2) * max(n * (n - 1) - tied, 1.0))
         return float((squared - 2 * left_out) / h)
 
-    return float(min(np.geomspace(0.1 * usual, widest, 200).tolist(), key=error))
+    return float(min(np.geomspace(_narrowest(scores), widest, 200).tolist(), key=error))
+
+
+def _narrowest(scores: Floats) -> float:
+    """Rounded values look like spikes, so the kernel must at least bridge the gaps between them."""
+    usual, gap = silverman(scores), float(np.median(np.diff(np.unique(scores))))
+    return min(max(0.5 * gap, 0.1 * usual), usual)
 
 
 RULES: dict[str, tuple[Callable[[Floats], float], Callable[[Floats], Floats]]] = {

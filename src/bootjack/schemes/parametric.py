@@ -106,7 +106,7 @@ class Parametric(Scheme):
             return external.MultivariateNormal
         columns = 1
         if not isinstance(family, str) and not hasattr(family, "freeze"):
-            columns = external.draw_rows(family, 2, np.random.default_rng(0)).shape[1]
+            columns = external.count_columns(family)
         if len(values) != columns:
             raise InputError(
                 f"The {self._name} model is for {columns} column(s), and the data have "

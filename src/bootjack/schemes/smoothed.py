@@ -104,7 +104,7 @@ class Smoothed(Scheme):
 
     def _relative_bandwidth(self, scores: Floats, sds: Floats) -> float:
         """In standard deviations with divisor n."""
-        lines = scores[sds > 0]
+        lines = scores[np.ptp(scores, axis=1) > 0]
         if not lines.size:
             return 0.0
         if not isinstance(self.bandwidth, str):

@@ -88,15 +88,18 @@ class Gamma(_Positive):
         from scipy.special import digamma
 
         # A small shape gives draws that round to zero.
-        logs = np.log(np.maximum(x / fixed.get("scale", mean(x)), 1e-300))
-        target = mean(logs)
+        ratios = np.maximum(x / fixed.get("scale", mean(x)), 1e-300)
+        logs = np.log(ratios)
         if "shape" in fixed:
             shape: Parameter = fixed["shape"]
         elif "scale" in fixed:
+            target = mean(logs)
             shape = solve_decreasing(lambda a: target - digamma(a), np.ones_like(target), 30.0)
         else:
-            guess = 0.75 / np.maximum(-target, 1e-15)
-            shape = solve_decreasing(lambda a: np.log(a) - digamma(a) + target, guess, 1.0)
+            gap = np.maximum(mean(ratios - 1.0 - logs), 1e-40)
+            root = solve_decreasing(lambda a: np.log(a) - digamma(a) - gap, 0.75 / gap, 1.0)
+            # For nearly constant data the equation is lost in rounding, and its series is exact.
+            shape = np.where(gap < 1e-5, 0.5 / gap + 1 / 6, root)
         return shape, fixed.get("scale", mean(x) / shape)
 
     def quantile(self, u: Floats, parameters: Parameters) -> Floats:

@@ -116,15 +116,15 @@ class Binomial(_Counts):
         return trials, fixed.get("p", mean(x) / trials)
 
     def recursion(self, parameters: Parameters) -> tuple[Parameter, Parameter]:
+        """For the rarer outcome, whose odds are at most 1."""
         trials, p = parameters
-        odds = p / np.maximum(1 - p, 1e-14 * trials)
+        odds = np.minimum(p, 1 - p) / np.maximum(p, 1 - p)
         return -odds, (trials + 1) * odds
 
     def _invert(self, u: Floats, parents: Indices, parameters: Parameters) -> Floats:
         trials, p = parameters
         counts: Floats = np.minimum(super()._invert(u, parents, parameters), trials[0, 0])
-        counts[p[parents, 0] == 1] = trials[0, 0]
-        return counts
+        return np.where(p[parents] > 0.5, trials[0, 0] - counts, counts)
 
 
 class NegativeBinomial(_Counts):

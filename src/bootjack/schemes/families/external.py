@@ -81,6 +81,15 @@ def draw_rows(distribution: Any, rows: int, rng: np.random.Generator) -> Floats:
     return np.asarray(drawn, np.float64).reshape(rows, -1)
 
 
+def count_columns(distribution: Any) -> int:
+    try:
+        return int(draw_rows(distribution, 2, np.random.default_rng(0)).shape[1])
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"The distribution cannot draw values: {error} Give it valid parameters."
+        ) from error
+
+
 def scipy_parameters(family: Any) -> list[str]:
     shapes = family.shapes.replace(",", " ").split() if family.shapes else []
     return [*shapes, "loc", "scale"] if hasattr(family, "pdf") else [*shapes, "loc"]
