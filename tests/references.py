@@ -15,6 +15,63 @@ def _covariance(x, y):
     return products.sum(-1) / (x.shape[-1] - 1)
 
 
+def _root(decreasing, x):
+    """By bisection between the smallest and the largest value."""
+    low, high = x.min(-1, keepdims=True), x.max(-1, keepdims=True)
+    for _ in range(100):
+        middle = (low + high) / 2
+        is_below = decreasing(middle).sum(-1, keepdims=True) > 0
+        low, high = np.where(is_below, middle, low), np.where(is_below, high, middle)
+    return middle[..., 0]
+
+
+def robust_scale(x):
+    distances = np.abs(x - np.median(x, axis=-1, keepdims=True))
+    mad = np.median(distances, axis=-1, keepdims=True)
+    scale = np.where(mad > 0, 1.4826 * mad, np.sqrt(np.pi / 2) * distances.mean(-1, keepdims=True))
+    return np.where(scale > 0, scale, 1.0)
+
+
+def huber(x, k=1.345):
+    reach = k * robust_scale(x)
+    return _root(lambda m: np.clip(x - m, -reach, reach), x)
+
+
+def biweight(x, k=4.685):
+    reach, m = k * robust_scale(x), np.median(x, axis=-1, keepdims=True)
+    for _ in range(300):
+        weights = np.maximum(1 - ((x - m) / reach) ** 2, 0) ** 2
+        m = np.average(x, -1, weights, keepdims=True)
+    return m[..., 0]
+
+
+def _hodges_lehmann(x):
+    i, j = np.triu_indices(x.shape[-1])
+    return np.median((x[..., i] + x[..., j]) / 2, axis=-1)
+
+
+def _smoothed_median(x):
+    a, b = (x[..., rows] for rows in np.triu_indices(x.shape[-1], 1))
+    return _root(lambda m: ((a - m) + (b - m)) / np.sqrt((a - m) ** 2 + (b - m) ** 2 + 1e-300), x)
+
+
+def _harrell_davis(x, p=0.3):
+    n = x.shape[-1]
+    return np.sort(x) @ np.diff(
+        stats.beta.cdf(np.arange(n + 1) / n, p * (n + 1), (1 - p) * (n + 1))
+    )
+
+
+ROBUST = {
+    "huber": huber,
+    "biweight": biweight,
+    "mad": lambda x: stats.median_abs_deviation(x, axis=-1),
+    "hodges_lehmann": _hodges_lehmann,
+    "smoothed_median": _smoothed_median,
+    "harrell_davis(0.3)": _harrell_davis,
+}
+ON_ALL_PAIRS = ("hodges_lehmann", "smoothed_median")
+
 REFERENCES = {
     "mean": lambda x: x.mean(-1),
     "sum": lambda x: x.sum(-1),
@@ -35,6 +92,7 @@ REFERENCES = {
     "max": lambda x: x.max(-1),
     "trimmed_mean(0.2)": lambda x: stats.trim_mean(x, 0.2, axis=-1),
     "winsorized_mean(0.2)": lambda x: winsorized(x).mean(-1),
+    **ROBUST,
 }
 
 
@@ -46,6 +104,6 @@ def columns_for(name, x, y=None):
     """The tuple of columns that a statistic takes, made from `x`."""
     if name == "proportion":
         return ((x > np.median(x)).astype(float),)
-    if REFERENCES[name].__code__.co_argcount == 1:
+    if name in ROBUST or REFERENCES[name].__code__.co_argcount == 1:
         return (x,)
     return x, (x + skewed(len(x), seed=99) if y is None else y)

@@ -1,9 +1,13 @@
 """Data and checks that several test files share."""
 
+import os
 import warnings
 from itertools import combinations_with_replacement
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
+import pytest
 from scipy import stats
 
 import bootjack as bj
@@ -46,6 +50,37 @@ def run(data, statistic="mean", **options):
 
 def skewed(n, seed=0):
     return np.random.default_rng(seed).gamma(3.0, size=n)
+
+
+def ebay(column):
+    beside = Path(__file__).parents[2] / "shared/data/ebaycoins.csv"
+    path = Path(os.environ.get("BOOTJACK_EBAY_CSV", beside))
+    if not path.is_file():
+        pytest.skip("the eBay data are not shipped; set BOOTJACK_EBAY_CSV to ebaycoins.csv")
+    return pd.read_csv(path)[column]
+
+
+def pooled(data, scheme, size=100_000):
+    """One large resample, which shows the population that a scheme draws from."""
+    return bj.resamples(data, 1, size=size, scheme=scheme, rng=1)[0]
+
+
+def assert_mean(draws, expected):
+    """Within the Monte Carlo error of independent draws."""
+    error = np.std(draws, axis=0) / np.sqrt(len(draws))
+    np.testing.assert_array_less(np.abs(np.mean(draws, axis=0) - expected), SIGMAS * error + 1e-12)
+
+
+def assert_drawn_from(draws, cdf):
+    assert stats.kstest(draws, cdf).pvalue > RARE
+
+
+def assert_limits_have_tails(result, tails_of):
+    """`tails_of` gives the exact chance of the truth's lying below a limit."""
+    error = np.sqrt(0.025 * 0.975 / result.n_resamples)
+    np.testing.assert_allclose(
+        tails_of(limits(result)), [0.025, 0.975], rtol=0, atol=SIGMAS * error
+    )
 
 
 def limits(result):

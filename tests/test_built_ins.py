@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from references import REFERENCES, columns_for, reference, winsorized
+from references import ON_ALL_PAIRS, REFERENCES, columns_for, reference, winsorized
 from scipy import stats
 from support import SIGMAS, X, Y, cut, influence_of, limits, run, skewed, without_each_row
 
@@ -20,7 +20,7 @@ def test_every_built_in_has_a_reference():
 @each_built_in
 @pytest.mark.parametrize("n", [10, 37, 5000])
 def test_estimate_and_replicates(name, n):
-    columns = columns_for(name, skewed(n))
+    columns = columns_for(name, skewed(min(n, 300) if name in ON_ALL_PAIRS else n))
     result = run(columns, name, n_resamples=99)
     assert_allclose(result.estimate, reference(name, columns), rtol=1e-10)
     for k in (0, 41, 98):
@@ -90,7 +90,7 @@ def test_the_standard_error_of_a_trimmed_mean_is_yuens():
     assert_allclose(formula_error(x, "trimmed_mean(0.2)"), expected)
 
 
-@pytest.mark.parametrize("name", ["mean", "sum", "ratio", "trimmed_mean(0.2)"])
+@pytest.mark.parametrize("name", ["mean", "sum", "ratio", "trimmed_mean(0.2)", "huber"])
 def test_each_replicate_has_the_standard_error_of_its_resample(name):
     columns = columns_for(name, skewed(20))
     result = run(columns, name, method="studentized", n_resamples=99)

@@ -5,8 +5,18 @@ import pytest
 from support import METHODS, OPEN, run, skewed
 
 import bootjack as bj
+from bootjack.schemes import Balanced, Bayesian, MOutOfN, Parametric, Smoothed
 
-SCHEMES = [None]
+ON_JACKKNIFE = {"bca", "expanded-bca"}
+# Each scheme, and the methods that are not valid for it.
+SCHEMES = {
+    "rows": (None, set()),
+    "balanced": (Balanced(), set()),
+    "smoothed": (Smoothed(), set()),
+    "parametric": (Parametric("normal"), ON_JACKKNIFE),
+    "bayesian": (Bayesian(), {*ON_JACKKNIFE, "studentized", "symmetric", "guarded", "double"}),
+    "subsamples": (MOutOfN(12, replace=False, rate=0.5), {*ON_JACKKNIFE, "double"}),
+}
 A, B = skewed(24), skewed(24, seed=1)
 FAMILIES = {
     "sums": (A, "mean"),
@@ -16,22 +26,34 @@ FAMILIES = {
     "quantile": (A, "median"),
     "ranks": (A, "iqr"),
     "sorted weights": (A, "trimmed_mean"),
+    "solved": (A, "huber"),
+    "pairs": (A, "hodges_lehmann"),
     "several": ((A, B), ["mean", "median"]),
-    "function": (A, lambda x: x.sum()),
+    "function": (A, lambda x: x.mean()),
     "batched function": (A, lambda x, axis: x.std(axis)),
     "independent samples": ((A, B[:15]), lambda a, b, axis: a.mean(axis) - b.mean(axis)),
 }
 ONLY_FOR = {"chi-square": "spread", "binomial": "proportion", "order-statistic": "quantile"}
 
 
+def reason_to_refuse(scheme, family, method):
+    reasons = {
+        "only for": ONLY_FOR.get(method, family) != family,
+        "not valid here": method in SCHEMES[scheme][1],
+        "weights": scheme == "bayesian" and callable(FAMILIES[family][1]),
+        "one sample": scheme == "subsamples" and family == "independent samples",
+    }
+    return "|".join(reason for reason, applies in reasons.items() if applies)
+
+
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("family", FAMILIES)
 @pytest.mark.parametrize("scheme", SCHEMES)
 def test_it_works_or_is_refused(scheme, family, method):
-    options = {"scheme": scheme, "method": method, "n_resamples": 199, "n_inner": 30}
+    options = {"scheme": SCHEMES[scheme][0], "method": method, "n_resamples": 199, "n_inner": 30}
     options["paired"] = family != "independent samples"
-    if ONLY_FOR.get(method, family) != family:
-        with pytest.raises(bj.InputError, match="only for"):
+    if reason := reason_to_refuse(scheme, family, method):
+        with pytest.raises(bj.InputError, match=reason):
             run(*FAMILIES[family], **options)
         return
     result = run(*FAMILIES[family], **options)

@@ -6,6 +6,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from support import RESAMPLED_METHODS, codes, limits, run
 
+from bootjack.schemes import Balanced, Bayesian, Parametric, Smoothed
+
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=120)
 
 values = st.one_of(st.integers(2, 6), st.integers(-4000, 4000).map(lambda k: k / 8))
@@ -80,3 +82,26 @@ def test_whatever_is_unusual_has_its_reason(x, statistic, method, gaps):
     if result.method in ("binomial", "percentile", "t", "chi-square") and method == "auto":
         assert found & {"method-changed", "few-rows"}
     assert method in ("auto", result.method)
+
+
+schemes = st.sampled_from(
+    [Smoothed(), Smoothed("epanechnikov", "normal"), Parametric("normal"), Bayesian(), Balanced()]
+)
+scheme_methods = st.sampled_from(["auto", "percentile", "basic"])
+
+
+@seeded
+@given(samples, st.sampled_from(["mean", "median", "huber"]), schemes, scheme_methods)
+def test_units_carry_through_every_scheme(x, statistic, scheme, method):
+    assume_no_proportion(x)
+    moved, plain = (limits(quick(v, statistic, method, scheme=scheme)) for v in (3 * x + 2000, x))
+    assert_allclose((moved - 2000) / 3, plain, rtol=1e-6, atol=1e-6)
+
+
+@seeded
+@given(samples, st.sampled_from(["mean", "median", "sd", "mad", "biweight", "max"]), schemes)
+def test_default_limits_nest_and_have_width_under_every_scheme(x, statistic, scheme):
+    result = quick(x, statistic, "auto", scheme=scheme)
+    inner = result.interval(level=0.8)
+    assert result.low - 1e-9 <= inner.low <= inner.high <= result.high + 1e-9
+    assert result.low < result.high or codes(result) & {"zero-width", "constant"}
