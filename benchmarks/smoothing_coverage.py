@@ -78,7 +78,9 @@ if __name__ == "__main__":
     for title in sys.argv[1:] or TABLES:
         measure, heading = TABLES[title]
         print(
-            f"\n| population | n | Student's t | {' | '.join(heading)} |\n{'|---' * (len(heading) + 3)}|"
+            f"\n| population | n | Student's t | {' | '.join(heading)} |\n"
+            + "|---" * (len(heading) + 3)
+            + "|"
         )
         for name in POPULATIONS:
             for n in SIZES:

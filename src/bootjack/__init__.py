@@ -3,6 +3,7 @@
 from bootjack import schemes, stats
 from bootjack.api.bootstrap import bootstrap, resamples
 from bootjack.api.calibrate import calibrate
+from bootjack.api.compare import compare
 from bootjack.api.studies import coverage, power, simulate
 from bootjack.contracts import Finding
 from bootjack.errors import BootstrapWarning, InputError, StatisticError
@@ -20,6 +21,7 @@ __all__ = [
     "StatisticError",
     "bootstrap",
     "calibrate",
+    "compare",
     "coverage",
     "power",
     "resamples",

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,53 +14,12 @@ from bootjack.engine.run import Run
 from bootjack.engine.track import Track
 from bootjack.inference import findings
 from bootjack.inference.evidence import Evidence
-from bootjack.inference.inversion import p_value
 from bootjack.inference.levels import Confidence, require_resamples
 from bootjack.inference.methods import METHODS, require_valid
 from bootjack.inference.monte_carlo import monte_carlo_error
-from bootjack.inference.simultaneous import SharedTail
-from bootjack.inference.tails import SIDES
+from bootjack.inference.question import Question
 from bootjack.lazy import lazy
 from bootjack.options import Options
-from bootjack.sample import Sample
-
-
-@dataclass(frozen=True)
-class Question:
-    """Which interval is meant. A test inverts the same one."""
-
-    methods: tuple[str, ...]
-    confidence: Confidence
-    simultaneous: bool
-    caution: float = 1.0
-
-    def tail_for(self, evidence: Sequence[Evidence]) -> Callable[[float], float]:
-        sides = self.confidence.sides
-        shared = SharedTail(evidence if self.simultaneous else (), sides)
-        return lambda alpha: shared(alpha) ** self.caution
-
-    def tail(self, evidence: Sequence[Evidence]) -> float:
-        return self.tail_for(evidence)(1.0 - self.confidence.level)
-
-    def limits(self, evidence: Sequence[Evidence]) -> Floats:
-        """The lower limits, and the upper ones."""
-        tail, asked = self.tail(evidence), self.confidence.sides
-        return np.array(
-            [
-                [
-                    METHODS[name].limit(term, tail, side) if side in asked else side * math.inf
-                    for name, term in zip(self.methods, evidence, strict=True)
-                ]
-                for side in SIDES
-            ]
-        )
-
-    def p_values(self, nulls: Floats, evidence: Sequence[Evidence]) -> Floats:
-        tail_for, sides = self.tail_for(evidence), self.confidence.sides
-        cases = zip(self.methods, evidence, nulls.tolist(), strict=True)
-        return np.array(
-            [p_value(METHODS[m], term, null, sides, tail_for) for m, term, null in cases]
-        )
 
 
 @dataclass(eq=False)
@@ -73,20 +32,52 @@ class Analysis:
 
     def __post_init__(self) -> None:
         self.samples = [population.sample for population in self.run.populations]
+        self.dropped = sum(sample.dropped for sample in self.samples)
         self.evidence = [
             Evidence(track, index)
             for track in self.tracks
             for index in range(len(track.estimator.terms))
         ]
-        self.names = _distinct([evidence.term.name for evidence in self.evidence])
+        self.names = _distinct(self.labelled([evidence.term.name for evidence in self.evidence]))
+        self._track_of_terms = [track for track in self.tracks for _ in track.estimator.terms]
+
+    def labelled(self, names: Sequence[str]) -> list[str]:
+        return list(names)
+
+    def total_rows(self) -> int:
+        return sum(sample.observations for sample in self.samples)
+
+    def rows_used(self) -> list[int]:
+        """For each term."""
+        return [self.total_rows()] * len(self.evidence)
+
+    def description(self) -> str:
+        each = [population.description for population in self.run.populations]
+        if len(each) == 1:
+            return each[0]
+        sizes = " and ".join(f"{sample.observations:,}" for sample in self.samples)
+        return f"{' and '.join(dict.fromkeys(each))}, in independent samples of {sizes}"
+
+    def own_findings(self) -> list[Finding]:
+        """Those about the data and the scheme, whatever is asked."""
+        found = [
+            finding for population in self.run.populations for finding in population.findings()
+        ]
+        if self.dropped:
+            total = self.dropped + sum(sample.n for sample in self.samples)
+            message = f"{self.dropped:,} of {total:,} rows had missing values and were left out."
+            found.append(
+                Finding("dropped-rows", message, "The result describes the complete rows only.")
+            )
+        return found
 
     def question(self, method: str, confidence: Confidence, simultaneous: bool) -> Question:
         if method == "auto":
             methods = tuple(name for name, _ in self._automatic)
         else:
-            methods = (method,) * len(self.evidence)
-            for evidence in self.evidence:
-                require_valid(method, evidence.term, self.run.populations[0])
+            methods = tuple(method if math.isfinite(e.estimate) else "none" for e in self.evidence)
+            for name, evidence in zip(methods, self.evidence, strict=True):
+                require_valid(name, evidence.term, evidence.source.population)
         return Question(methods, confidence, simultaneous, self.options.caution)
 
     def limits(self, question: Question) -> Floats:
@@ -119,9 +110,9 @@ class Analysis:
             asked = {side: float(limits[int(side > 0), k]) for side in question.confidence.sides}
             about_term = [
                 *(self._automatic[k][1] if automatic else ()),
-                *self._size_findings(evidence),
+                *_size_findings(self._track_of_terms[k], evidence),
                 *findings.about_replicates(evidence, name),
-                *self._influence_findings(evidence, name, automatic),
+                *_influence_findings(self._track_of_terms[k], evidence, name, automatic),
                 *findings.about_limits(evidence, name, tail, asked),
             ]
             found.extend(replace(finding, term=self.names[k]) for finding in about_term)
@@ -130,8 +121,8 @@ class Analysis:
     @lazy
     def _automatic(self) -> list[tuple[str, list[Finding]]]:
         preferred = self.preferred or [m for t in self.tracks for m in auto.prefer(t)]
-        pairs = zip(preferred, self.evidence, strict=True)
-        return [auto.confirm(name, evidence, self.run.populations) for name, evidence in pairs]
+        cases = zip(preferred, self.evidence, self._track_of_terms, strict=True)
+        return [auto.confirm(name, e, track.run.populations) for name, e, track in cases]
 
     def _general_findings(self, question: Question) -> Iterator[Finding]:
         level = question.confidence.level
@@ -142,16 +133,7 @@ class Analysis:
                 f"You may have meant level={1 - level:g}.",
                 serious=True,
             )
-        for population in self.run.populations:
-            yield from population.findings()
-        dropped = sum(sample.dropped for sample in self.samples)
-        if dropped:
-            total = dropped + sum(sample.n for sample in self.samples)
-            yield Finding(
-                "dropped-rows",
-                f"{dropped:,} of {total:,} rows had missing values and were left out.",
-                "The result describes the complete rows only.",
-            )
+        yield from self.own_findings()
         precision = self.options.precision
         if precision and question == self.own_question and self.imprecision > precision:
             yield Finding(
@@ -162,36 +144,37 @@ class Analysis:
                 serious=True,
             )
 
-    def _size_findings(self, evidence: Evidence) -> Iterator[Finding]:
-        track = next(track for track in self.tracks if track is evidence.source)
-        if track.population_values.size_dependent[evidence.index]:
-            yield Finding(
-                "size-dependent",
-                "The statistic changes with the number of rows, so it has no population value. The "
-                "interval is for its mean over samples of this size.",
-                "The bias is zero by that definition.",
-            )
 
-    def _influence_findings(
-        self, evidence: Evidence, method: str, automatic: bool
-    ) -> Iterator[Finding]:
-        """Skipped for order statistics, and where it would cost calls of the user's function."""
-        estimator = evidence.source.estimator
-        is_free = not estimator.is_function or automatic or "jackknife" in METHODS[method].needs
-        if not is_free or evidence.term.robust or method == "binomial":
-            return
+def _size_findings(track: Track, evidence: Evidence) -> Iterator[Finding]:
+    if track.population_values.size_dependent[evidence.index]:
+        yield Finding(
+            "size-dependent",
+            "The statistic changes with the number of rows, so it has no population value. The "
+            "interval is for its mean over samples of this size.",
+            "The bias is zero by that definition.",
+        )
 
-        def locate(part: int, unit: int) -> tuple[str, int | None]:
-            sample: Sample = self.samples[part]
-            where = f" of data[{part}]" if len(self.samples) > 1 else ""
-            design = sample.design
-            if estimator.units(part) < design.n_units:
-                return f"one small group of rows{where} (see `influence`)", None
-            row = int(design.rows_of(np.array([unit]))[0][0])
-            name = design.unit_name(unit) if design.unit_name else sample.row_name(row)
-            return f"{name}{where}", sample.input_row(row)
 
-        yield from findings.about_influence(evidence, locate)
+def _influence_findings(
+    track: Track, evidence: Evidence, method: str, automatic: bool
+) -> Iterator[Finding]:
+    """Skipped for order statistics, and where it would cost calls of the user's function."""
+    estimator = evidence.source.estimator
+    is_free = not estimator.is_function or automatic or "jackknife" in METHODS[method].needs
+    if not is_free or evidence.term.robust or method in ("binomial", "combined"):
+        return
+
+    def locate(part: int, unit: int) -> tuple[str, int | None]:
+        sample = track.run.populations[part].sample
+        where = f" of sample {part + 1}" if len(track.run.populations) > 1 else ""
+        design = sample.design
+        if estimator.units(part) < design.n_units:
+            return f"one small group of rows{where} (see `influence`)", None
+        row = int(design.rows_of(np.array([unit]))[0][0])
+        name = design.unit_name(unit) if design.unit_name else sample.row_name(row)
+        return f"{'the stretch from ' * design.is_series}{name}{where}", sample.input_row(row)
+
+    yield from findings.about_influence(evidence, locate)
 
 
 def _distinct(names: Sequence[str]) -> tuple[str, ...]:

@@ -9,11 +9,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bootjack.contracts import Finding, Population, Term
+from bootjack.contracts import Finding, Population, Quantile, Term
 from bootjack.engine.track import Track
 from bootjack.errors import StatisticError
 from bootjack.inference.evidence import Evidence
-from bootjack.inference.methods import METHODS
+from bootjack.inference.methods import METHODS, is_combinable
 from bootjack.inference.tails import SIDES, Side, opposite
 from bootjack.lazy import lazy
 
@@ -43,16 +43,23 @@ class _Chooser:
     def choose(self, index: int, term: Term) -> str:
         if term.successes is not None:
             return "binomial"
+        if is_combinable(term) and self._needs_own_limits(term):
+            return "combined"
+        if self.kind == "blocks":
+            is_steady = self.track.has_errors or term.has_steady_error
+            return "symmetric" if self.can_studentize and is_steady else "expanded"
         if self.kind == "model":
             return "studentized" if self.can_studentize else "basic"
         if self.kind == "subsamples":
-            return "studentized" if self.track.has_errors else "basic"
-        if term.quantile and (self.kind == "rows" or self._is_extreme(term.quantile.p)):
+            return "studentized" if self.track.has_errors else "percentile"
+        if term.quantile and (self.kind == "rows" or _is_extreme(term.quantile)):
             return "order-statistic"
         if self.n < FEWEST_ROWS:
             return term.normal_theory or "none"
         if self.kind == "weights":
-            return "expanded"
+            # The posterior of a spread is far too sure that the sample has shown the tails.
+            is_spread = term.scale == "log" and self.track.has_errors
+            return "guarded" if is_spread else "expanded"
         if self.n > LARGE:
             return "bca"
         if np.diff(self.track.design.edges).mean() < FEWEST_ROWS:
@@ -71,9 +78,13 @@ class _Chooser:
         is_guarded = self.n <= GUARDED[term.normal_theory] and not term.robust
         return "guarded" if is_guarded else "studentized"
 
-    def _is_extreme(self, p: float) -> bool:
-        """Whether all the data lie on one side of the quantile too often to bound it."""
-        return bool(max(p, 1 - p) ** self.n > 0.025)
+    def _needs_own_limits(self, term: Term) -> bool:
+        arms = term.arms.terms if term.arms else None
+        if arms and all(arm.successes is not None for arm in arms):
+            return True
+        return self.kind != "model" and any(
+            a.quantile and _is_extreme(a.quantile) for a in arms or ()
+        )
 
     @lazy
     def _smooth_terms(self) -> list[bool]:
@@ -92,13 +103,22 @@ class _Chooser:
         return smooth
 
 
+def _is_extreme(quantile: Quantile) -> bool:
+    """Whether all the data lie on one side of the quantile too often to bound it."""
+    return bool(max(quantile.p, 1 - quantile.p) ** quantile.n > 0.025)
+
+
 def confirm(
     preferred: str, evidence: Evidence, populations: Sequence[Population]
 ) -> tuple[str, list[Finding]]:
     """The method to use, and the reason if that is not the usual one."""
     kind, quantile = populations[0].kind, evidence.term.quantile
     if preferred == "binomial":
-        return preferred, _note("Values that are all 0 or 1 get the exact binomial interval.")
+        return preferred, _note("A proportion gets the exact binomial interval.")
+    if preferred == "combined" and math.isfinite(evidence.estimate):
+        return preferred, _note(
+            "The limits are combined from those of each arm, without resampling."
+        )
     if preferred == "order-statistic" and quantile and quantile.values[0] < quantile.values[-1]:
         reason = "This scheme cannot bound so extreme a quantile, so order statistics are used."
         return preferred, [] if kind == "rows" else _note(reason)
@@ -106,12 +126,20 @@ def confirm(
         return "none", []
     has_design = not evidence.source.design.is_simple
     is_unknown = evidence.source.estimator.is_function or (evidence.term.robust and has_design)
-    if is_unknown and kind == "rows" and any(_is_capped(evidence, s, populations) for s in SIDES):
+    if (
+        is_unknown
+        and kind in ("rows", "blocks")
+        and any(_is_capped(evidence, s, populations) for s in SIDES)
+    ):
         return "boundary", []
+    if kind == "subsamples" and preferred == "percentile" and abs(evidence.share_below - 0.5) > 0.2:
+        return "basic", []  # errors have one sign, as for a maximum, and must be turned round
+    if kind == "model" and evidence.distinct < 20:
+        return "expanded", _note("The replicates move in steps, so they are not studentized.")
     tails = evidence.tails
     if tails.finite.size < tails.values.size:
         return "percentile", _note("Only the percentile interval can use infinite replicates.")
-    if evidence.n < FEWEST_ROWS and kind not in ("model", "subsamples"):
+    if evidence.n < FEWEST_ROWS and kind not in ("model", "subsamples", "blocks"):
         return preferred, [_few_rows(evidence, preferred)]
     if tails.failed >= 0.01 * tails.total:
         return "expanded", _note("Replicates failed, so the expanded percentile interval is used.")

@@ -4,15 +4,16 @@ A `Scheme` turns a sample into a `Population`, which draws `Resamples`. A `Stati
 sample into `Estimator` objects, which read resamples and describe their output with `Term`.
 """
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from types import MappingProxyType
-from typing import Any, ClassVar, Literal, TypeAlias
+from typing import Any, ClassVar, Literal, Self, TypeAlias
 
 import numpy as np
 
-from bootjack.arrays import Floats, Indices, Weights
+from bootjack.arrays import Flags, Floats, Indices, Weights
 from bootjack.lazy import lazy
 from bootjack.random.stream import Stream
 from bootjack.sample import Sample
@@ -57,10 +58,14 @@ class Quantile:
     cumulative: Floats | None = None
     """If rows stand for several observations: how many are at or below each."""
 
+    @property
+    def n(self) -> int:
+        return self.values.size if self.cumulative is None else int(self.cumulative[-1])
+
     def at(self, rank: int) -> float:
         """Ranks count from 0, and negative ones from the end."""
         if self.cumulative is not None:
-            rank = int(self.cumulative.searchsorted(rank % self.cumulative[-1], "right"))
+            rank = int(self.cumulative.searchsorted(rank % self.n, "right"))
         return float(self.values[rank])
 
     @lazy
@@ -74,7 +79,7 @@ class Term:
 
     name: str
     bounds: tuple[float, float] = (-np.inf, np.inf)
-    scale: Literal["plain", "log", "fisher"] = "plain"
+    scale: Literal["plain", "log", "log of lift", "log of rest", "logit", "fisher"] = "plain"
     """Where its standard error depends least on its value."""
     normal_theory: Literal["t", "chi-square"] | None = None
     """The interval that would hold, or nearly, for normal data."""
@@ -86,8 +91,22 @@ class Term:
     ddof: int = 1
     """For the chi-square interval: it is this power of the sd with divisor n - ddof."""
     successes: int | None = None
+    trials: int = 0
     """Set if it is a proportion."""
+    null: float = 0.0
+    """Its value if there is no effect."""
+    arms: "Arms | None" = None
     quantile: Quantile | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Arms:
+    """What a term compares."""
+
+    estimates: tuple[float, float]
+    terms: tuple[Term, Term] | None
+    """Given if the arms' own limits can be combined into the contrast's."""
+    contrast: str
 
 
 @dataclass(frozen=True)
@@ -167,6 +186,16 @@ class Resamples(ABC):
         """For each resample, its rows as drawn, and a new id for each drawn copy of a cluster."""
         raise NotImplementedError
 
+    def stretch_sums(self, running: Floats, edges: Indices) -> Floats:
+        """Of a series: from running sums over its rows, sums between edges in each resample."""
+        raise NotImplementedError
+
+    def part(self, sample: Sample, first_column: int) -> Self:
+        """The same resamples of some of the sample's columns."""
+        part = copy.copy(self)
+        part.sample = sample
+        return part
+
     def order_statistic(self, column: int, rank: int) -> Floats | None:
         """The value of this rank in each resample, if it is known without the weights."""
         return None
@@ -213,7 +242,7 @@ class Population(ABC):
     size: int
     """Units in each resample."""
     description: str
-    kind: Literal["rows", "weights", "subsamples", "smoothed", "model"] = "rows"
+    kind: Literal["rows", "weights", "subsamples", "blocks", "smoothed", "model"] = "rows"
     refusals: Mapping[Need, str] = MappingProxyType({})
     """The evidence that would be invalid under it, and why."""
     runs_user_code: bool = False
@@ -313,3 +342,7 @@ class Statistic(ABC):
 
     @abstractmethod
     def bind(self, samples: Sequence[Sample]) -> list[Estimator]: ...
+
+    def natural_strata(self, sample: Sample) -> Flags | None:
+        """Two classes of rows whose sizes it does not depend on, and that no resample may lack."""
+        return None

@@ -1,11 +1,11 @@
 """How the rows were sampled: in which units, within which strata, and with what weights."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bootjack.arrays import Floats, Indices
+from bootjack.arrays import Flags, Floats, Indices, Weights
 from bootjack.lazy import lazy
 
 
@@ -17,6 +17,8 @@ class Design:
     unit_of_rows: Indices | None = None
     """None if unit i is row i."""
     is_clustered: bool = False
+    is_series: bool = False
+    """Whether the clusters are stretches of a time series, which resamples cut across."""
     strata_edges: Indices | None = None
     weights: Floats | None = None
     """Sampling weights of the rows, scaled to a mean of 1."""
@@ -48,14 +50,26 @@ class Design:
         return self.n_units if self.copies is None else int(self.copies.sum())
 
     @property
-    def degrees(self) -> int:
-        return self.count - (len(self.edges) - 1)
+    def stratum_counts(self) -> Indices:
+        return np.array([self.count]) if self.strata_edges is None else np.diff(self.strata_edges)
 
     @lazy
     def unit_sizes(self) -> Indices:
         if self.unit_of_rows is None:
             return np.ones(self.n_units, np.intp)
         return np.bincount(self.unit_of_rows, minlength=self.n_units)
+
+    def row_weights(self, n: int) -> Weights:
+        """Those of the sample itself."""
+        given = self.weights if self.copies is None else self.copies
+        return np.ones(n, np.uint8) if given is None else given
+
+    def stratified(self, classes: Flags) -> "Design":
+        """Rows in two strata."""
+        units = np.empty(classes.size, np.uint32)
+        units[np.argsort(classes, kind="stable")] = np.arange(classes.size)
+        edges = np.array([0, classes.size - np.count_nonzero(classes), classes.size])
+        return replace(self, unit_of_rows=units, strata_edges=edges)
 
     def rows_of(self, units: Indices) -> tuple[Indices, Indices | None]:
         """The rows of some units, each in its own order, and which listed unit each is in."""

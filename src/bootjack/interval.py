@@ -6,10 +6,11 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 
-from bootjack.analysis import Analysis, Question
+from bootjack.analysis import Analysis
 from bootjack.arrays import Floats
 from bootjack.contracts import Finding
 from bootjack.inference.levels import Confidence
+from bootjack.inference.question import Question
 from bootjack.lazy import lazy
 
 PerTerm: TypeAlias = Any

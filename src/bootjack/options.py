@@ -28,6 +28,9 @@ class Options:
     standard_error: Portable | str | None = None
     workers: int | None = None
     progress: bool | None = None
+    streams: tuple[str, ...] = ()
+    usual_resamples: int | None = None
+    """These two are set for each of several groups."""
     caution: float = 1.0
     """Tails are raised to this power, to allow for a statistic that was chosen from the data."""
 

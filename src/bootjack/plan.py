@@ -35,11 +35,23 @@ def analyse(
     scheme: Scheme | None,
     options: Options,
 ) -> Analysis:
-    populations = [resolve_scheme(scheme).bind(sample) for sample in samples]
+    scheme = resolve_scheme(scheme)
+    if isinstance(scheme, Ordinary):
+        samples = [_stratified(sample, statistics) for sample in samples]
+    populations = [scheme.bind(sample) for sample in samples]
     samples = [population.sample for population in populations]
     estimators = [estimator for statistic in statistics for estimator in statistic.bind(samples)]
     _require_an_estimate(estimators)
-    run = Run(populations, estimators, options.seed, 0, 0, options.workers, options.progress)
+    run = Run(
+        populations,
+        estimators,
+        options.seed,
+        0,
+        0,
+        options.workers,
+        options.progress,
+        options.streams,
+    )
     run = replace(run, populations=[p.tuned(partial(_pilot, run)) for p in populations])
     tracks = [_track(run, k, samples, options) for k in range(len(estimators))]
     methods = [_methods(track, options.method) for track in tracks]
@@ -58,6 +70,20 @@ def analyse(
             return analysis
         needed = 1.3 * min(shortfall, 10) ** 2 * n_resamples
         n_resamples = n_outer = min(1000 * math.ceil(needed / 1000) - 1, most)
+
+
+def _stratified(sample: Sample, statistics: Sequence[Statistic]) -> Sample:
+    """Shared resamples keep the sizes of two classes only if every statistic asks for that."""
+    if sample.design.unit_of_rows is not None or sample.design.copies is not None:
+        return sample
+    first, *others = (statistic.natural_strata(sample) for statistic in statistics)
+    if first is None or any(other is None or (other != first).any() for other in others):
+        return sample
+    return replace(sample, design=sample.design.stratified(first))
+
+
+def usual_resamples(rows: int) -> int:
+    return 9999 if rows <= 100_000 else 1999 if rows <= 1_000_000 else 999
 
 
 def reader_for(statistics: Sequence[Statistic], scheme: Scheme | None, columns: Any) -> Reader:
@@ -107,6 +133,7 @@ def _track(run: Run, index: int, samples: Sequence[Sample], options: Options) ->
         sizes = InnerSizes(options.n_inner, options.n_inner)
     # A statistic's own formula knows nothing of the model, and would waste what it knows.
     use_formula = estimator.has_formula and options.standard_error is None and not is_model
+    use_formula &= estimator.demand.units_only or run.populations[0].kind != "blocks"
     if not isinstance(options.standard_error, Portable):
         return Track(run, estimator, sizes, use_formula, None, first_term)
     (errors,) = UserFunction(options.standard_error.function).bind(samples)
@@ -143,7 +170,7 @@ def _resamples(run: Run, terms: int, options: Options) -> tuple[int, int]:
     least = max(resamples_for(tail, _IN_EACH_TAIL), resamples_for(shared, 10))
     rows = sum(population.sample.n for population in run.populations)
     work = sum(p.sample.design.n_units for p in run.populations) if run.demand.units_only else rows
-    usual = 9999 if work <= 100_000 else 1999 if work <= 1_000_000 else 999
+    usual = options.usual_resamples or usual_resamples(work)
     is_batched = all(e.is_batched for e in run.estimators) and not run.populations[0].is_slow_to_fit
     outer = min(usual, 1000 * max(100 // rows, 2) - 1 if is_batched else 999)
     return max(outer if options.precision else usual, least), max(outer, least)

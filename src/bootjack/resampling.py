@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from bootjack.contracts import Demand, Population, Resamples
-from bootjack.engine.run import draw
+from bootjack.random.stream import Stream
 
 
 def as_passed(parts: Sequence[Resamples]) -> list[Any]:
@@ -44,8 +44,6 @@ class ResampleSequence(Sequence[Any]):
         return f"<{self.n_resamples:,} resamples, seed {self.seed}>"
 
     def _draw(self, start: int, stop: int) -> list[Any]:
-        return as_passed(
-            draw(
-                self._populations, self.seed, start, stop, Demand(rows=True, total=self.n_resamples)
-            )
-        )
+        demand, stream = Demand(rows=True, total=self.n_resamples), Stream.of(self.seed)
+        parts = enumerate(self._populations)
+        return as_passed([p.draw(stream.child(k), start, stop, demand) for k, p in parts])

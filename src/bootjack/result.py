@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from bootjack.analysis import Analysis
 from bootjack.arrays import Floats
 from bootjack.engine.influence import influence, jackknife_after_bootstrap
+from bootjack.engine.track import Track
 from bootjack.errors import InputError, warn
 from bootjack.inference.levels import Confidence
 from bootjack.inference.methods import method_name
@@ -31,6 +33,14 @@ class Result(Limits):
     `estimate`, `standard_error`, `bias`, `low` and `high` are floats for one term, and arrays in
     the order of `terms` for several. An open limit is infinite, and `findings` says why.
     """
+
+    @classmethod
+    def announced(cls, analysis: Analysis) -> Self:
+        """The answer to the options' own question, with a warning for any serious finding."""
+        options = analysis.options
+        result = cls.of(analysis, options.method, options.confidence, options.simultaneous)
+        warn([str(finding) for finding in result.findings if finding.serious])
+        return result
 
     @property
     def terms(self) -> tuple[str, ...]:
@@ -58,7 +68,7 @@ class Result(Limits):
     @property
     def scheme(self) -> str:
         """What was resampled, with any bandwidth, fitted parameters or size that was chosen."""
-        return " and ".join(dict.fromkeys(p.description for p in self._analysis.run.populations))
+        return self._analysis.description()
 
     @property
     def replicates(self) -> Floats:
@@ -78,14 +88,12 @@ class Result(Limits):
     @property
     def n(self) -> int:
         """The number of rows used, in all samples together."""
-        return sum(
-            s.n if s.design.copies is None else s.design.count for s in self._analysis.samples
-        )
+        return self._analysis.total_rows()
 
     @property
     def n_dropped(self) -> int:
         """The number of rows left out under ``nan_policy="omit"``."""
-        return sum(sample.dropped for sample in self._analysis.samples)
+        return self._analysis.dropped
 
     @property
     def n_resamples(self) -> int:
@@ -124,23 +132,27 @@ class Result(Limits):
 
     def p_value(
         self,
-        null: float | Sequence[float] = 0.0,
+        null: float | Sequence[float] | None = None,
         *,
         method: str | None = None,
         alternative: str | None = None,
         simultaneous: bool | None = None,
+        step_down: bool = False,
     ) -> PerTerm:
         """The smallest 1 - level at which the interval excludes `null`.
 
         Resampled limits cannot give less than 2 / (n_resamples + 1), or half that for one side.
-        With `simultaneous`, the p-values are adjusted for testing all terms.
+        The default null is 0, or 1 for the ratio of two arms. With `simultaneous`, the p-values are
+        adjusted for testing all terms. `step_down` adjusts them less, and is as valid, but no
+        interval goes with it.
         """
         question = self._analysis.question(*self._asked(method, None, alternative, simultaneous))
-        return per_term(question.p_values(self._nulls(null), self._analysis.evidence))
+        test = question.step_down if step_down else question.p_values
+        return per_term(test(self._nulls(null), self._analysis.evidence))
 
     def p_value_error(
         self,
-        null: float | Sequence[float] = 0.0,
+        null: float | Sequence[float] | None = None,
         *,
         method: str | None = None,
         alternative: str | None = None,
@@ -156,7 +168,7 @@ class Result(Limits):
 
         The shape is (n,) or (n, terms). Independent samples follow each other.
         """
-        values = influence(self._analysis.tracks)
+        values = influence(self._own_tracks())
         return values[0] if len(values) == 1 else values.T
 
     def jackknife_after_bootstrap(self) -> "pd.DataFrame":
@@ -168,12 +180,12 @@ class Result(Limits):
         import pandas as pd
 
         tail = self._question.confidence.tail
-        return pd.DataFrame(jackknife_after_bootstrap(self._analysis.tracks, self.terms, tail))
+        return pd.DataFrame(jackknife_after_bootstrap(self._own_tracks(), self.terms, tail))
 
     def resample(self, k: int) -> Any:
         """The data that gave ``replicates[k]``, in the form in which the data were passed."""
         k = range(self.n_resamples)[k]
-        return as_passed(self._analysis.run.draw(k, k + 1))[0]
+        return as_passed(self._own_tracks()[0].run.draw(k, k + 1))[0]
 
     def table(self) -> "pd.DataFrame":
         """A row for each term, with its limits' Monte Carlo errors."""
@@ -192,9 +204,16 @@ class Result(Limits):
         """The result as plain records, which is all that tables and plots read."""
         analysis, limits, errors = self._analysis, self._limits.T.tolist(), self._errors.T.tolist()
         rows = [
-            Row(name, e.estimate, e.standard_error, e.bias, low, high, method, self.n, *error)
-            for name, e, method, (low, high), error in zip(
-                self.terms, analysis.evidence, self.methods, limits, errors, strict=True
+            Row(name, e.estimate, e.standard_error, e.bias, low, high, method, n, down, up, extra)
+            for name, e, method, (low, high), n, (down, up), extra in zip(
+                self.terms,
+                analysis.evidence,
+                self.methods,
+                limits,
+                analysis.rows_used(),
+                errors,
+                self._extras,
+                strict=True,
             )
         ]
         return Report(
@@ -209,11 +228,21 @@ class Result(Limits):
             self.findings,
         )
 
+    @property
+    def _extras(self) -> list[dict[str, Any]]:
+        """Further columns of the table."""
+        return [{} for _ in self.terms]
+
     def __repr__(self) -> str:
         return text.render(self.report())
 
     def _repr_html_(self) -> str:
         return html.render(self.report())
+
+    def _own_tracks(self) -> Sequence[Track]:
+        if self._analysis.run.streams:
+            raise InputError("Each group has rows of its own. Bootstrap the one group for this.")
+        return self._analysis.tracks
 
     def _asked(
         self, method: str | None, level: float | None, alternative: str | None, joint: bool | None
@@ -227,7 +256,9 @@ class Result(Limits):
             self._question.simultaneous if joint is None else joint,
         )
 
-    def _nulls(self, null: float | Sequence[float]) -> Floats:
+    def _nulls(self, null: float | Sequence[float] | None) -> Floats:
+        if null is None:
+            return np.array([evidence.term.null for evidence in self._analysis.evidence])
         try:
             nulls = np.broadcast_to(np.asarray(null, np.float64), len(self.terms))
         except (TypeError, ValueError):

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -63,6 +63,8 @@ class Sample:
     kept: Indices | None = None
     """The input's row for each row here, if some were omitted."""
     dropped: int = 0
+    shows_its_range: bool = True
+    """False under a model in which, say, values that are all 0 or 1 could have been 2."""
     _sorted: dict[int, Floats] = field(default_factory=dict, repr=False)
     _orders: dict[int, Indices] = field(default_factory=dict, repr=False)
     _units: dict[int, Indices] = field(default_factory=dict, repr=False)
@@ -70,6 +72,28 @@ class Sample:
     @lazy
     def n(self) -> int:
         return len(self.arguments[0])
+
+    @property
+    def observations(self) -> int:
+        """The rows, each counted as often as its frequency says."""
+        return self.n if self.design.copies is None else self.design.count
+
+    def part(self, start: int, stop: int | None) -> "Sample":
+        """Some of the arguments, with all the rows."""
+        first = sum(len(argument.names) for argument in self.arguments[:start])
+        design = replace(self.design, id_columns=tuple(c - first for c in self.design.id_columns))
+        return Sample(self.arguments[start:stop], self.row_name, design, self.kept, self.dropped)
+
+    def with_numbers(self, numbers: tuple[Floats, ...], name: str) -> "Sample":
+        """The same rows, showing columns that were computed from these."""
+        sample = Sample(self.arguments, self.row_name, self.design, self.kept, self.dropped)
+        vars(sample).update(numbers=numbers, names=(name,) * len(numbers))
+        return sample
+
+    def labels(self, index: int) -> "np.ndarray[Any, Any]":
+        """A column as it is, which need not hold numbers."""
+        argument, column = [(a, k) for a in self.arguments for k in range(len(a.names))][index]
+        return argument.column(column)
 
     @lazy
     def names(self) -> tuple[str, ...]:

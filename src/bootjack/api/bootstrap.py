@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from typing import Any
 
+from bootjack.api.by_group import by_roles, grouped
 from bootjack.contracts import Scheme
-from bootjack.errors import warn
 from bootjack.inference.levels import Confidence
 from bootjack.inference.methods import method_name
 from bootjack.inputs.designs import DesignColumns
-from bootjack.inputs.samples import Reader, gather
+from bootjack.inputs.samples import Reader, gather, tables
 from bootjack.options import MAX_REPLICATES, Options, whole_number
 from bootjack.plan import analyse, reader_for, resolve_scheme
 from bootjack.portable import Portable
@@ -25,6 +25,7 @@ def bootstrap(
     *,
     columns: Any = None,
     paired: bool | None = None,
+    by: Any = None,
     strata: Any = None,
     cluster: Any = None,
     frequency_weights: Any = None,
@@ -59,6 +60,8 @@ def bootstrap(
     paired : bool, optional
         Whether the arrays of a tuple share their rows or are independent samples. It must be
         given with a function.
+    by : column name, list of names, or array, optional
+        Bootstrap each group on its own. The result has a term for each, and `contrasts`.
     strata, cluster : column name or array, optional
         Whole clusters are resampled, within each stratum. A function sees a new id for each drawn
         copy of a cluster.
@@ -120,11 +123,11 @@ def bootstrap(
     statistics = resolve(statistic)
     design = DesignColumns(strata, cluster, frequency_weights, sampling_weights)
     reader = reader_for(statistics, scheme, columns)
+    if by is not None:
+        found = tables(data, columns, paired, reader, design.given() | by_roles(by))
+        return grouped(found, nan_policy, reader, statistics, scheme, options)
     samples = gather(data, columns, paired, nan_policy, reader, design)
-    analysis = analyse(samples, statistics, scheme, options)
-    result = Result.of(analysis, options.method, options.confidence, simultaneous)
-    warn([str(finding) for finding in result.findings if finding.serious])
-    return result
+    return Result.announced(analyse(samples, statistics, scheme, options))
 
 
 def resamples(

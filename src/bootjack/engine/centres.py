@@ -36,7 +36,7 @@ def population_values(
         slack = 0.5 * finite_sd(some) + 1e-12 * np.abs(values)
         doubtful = ~(np.abs(values - finite_mean(some)) <= slack)
         if doubtful.any() and (coarser := ideal_values(estimator, populations, 4)) is not None:
-            doubtful &= ~(np.abs(values - coarser) <= slack)
+            doubtful &= ~(np.abs(values - coarser) <= 0.2 * slack)
     if doubtful.any():
         values = np.where(doubtful, finite_mean(replicates), values)
     return PopulationValues(values, doubtful)

@@ -29,14 +29,24 @@ class Run:
     """How many of them, from the first, a second level of resampling starts from."""
     workers: int | None = None
     progress: bool | None = None
+    streams: Sequence[str] = ()
+    """Names for the samples' random numbers, in place of their positions."""
 
     @lazy
     def demand(self) -> Demand:
         demand = reduce(operator.or_, (estimator.demand for estimator in self.estimators))
         return replace(demand, total=self.n_resamples)
 
+    @lazy
+    def _streams(self) -> list[Stream]:
+        return [
+            Stream.of(self.seed).child(name)
+            for name in self.streams or range(len(self.populations))
+        ]
+
     def draw(self, start: int, stop: int) -> list[Resamples]:
-        return draw(self.populations, self.seed, start, stop, self.demand)
+        pairs = zip(self.populations, self._streams, strict=True)
+        return [population.draw(stream, start, stop, self.demand) for population, stream in pairs]
 
     def replicates(self, with_errors: Sequence[bool]) -> list[Floats]:
         """For each estimator, its terms stacked on any standard errors: (1 or 2, terms, B)."""
@@ -93,7 +103,7 @@ class Run:
         return self.spread(job, each, self._batch([estimator], self.demand), [estimator])
 
     def _inner_streams(self) -> list[Stream]:
-        return [_stream(self.seed, k).child("inner") for k in range(len(self.populations))]
+        return [stream.child("inner") for stream in self._streams]
 
     def _batch(self, estimators: Sequence[Estimator], demand: Demand) -> int:
         return min(*(p.batch(demand) for p in self.populations), *(e.batch for e in estimators))
@@ -125,13 +135,3 @@ class Run:
             e.is_function for e in estimators
         )
         return self.workers or (1 if runs_user_code else available_cores())
-
-
-def draw(
-    populations: Sequence[Population], seed: int, start: int, stop: int, demand: Demand
-) -> list[Resamples]:
-    return [p.draw(_stream(seed, part), start, stop, demand) for part, p in enumerate(populations)]
-
-
-def _stream(seed: int, part: int) -> Stream:
-    return Stream.of(seed).child(part)

@@ -13,7 +13,7 @@ from bootjack.engine.loop import Job, repeat
 from bootjack.engine.run import Run
 from bootjack.errors import InputError
 from bootjack.inference.evidence import InnerRanks
-from bootjack.inference.jackknife import Jackknife, combine, summarise
+from bootjack.inference.jackknife import Jackknife, combine, summarise, welch_degrees
 from bootjack.inference.spread import finite_sd
 from bootjack.inference.tails import Tails, tie_tolerance
 from bootjack.lazy import lazy
@@ -117,6 +117,11 @@ class Track:
         if self.use_formula:
             errors = self.estimator.with_standard_errors
             return run.over_resamples(lambda a, b: errors(*run.draw(a, b))[1], [self.estimator])
+        if "ranks" in self.population.refusals:
+            raise InputError(
+                f"Standard errors from a second level of resampling are not valid here: "
+                f"{self.population.refusals['ranks']}. Use method='auto'."
+            )
         each = self.inner_sizes.for_errors
         return run.second_level(self.estimator, each, finite_sd, self._shares_noise)
 
@@ -136,6 +141,28 @@ class Track:
             combine([summaries[term] for summaries in parts], estimate)
             for term, estimate in enumerate(self.estimator.estimate.tolist())
         ]
+
+    @lazy
+    def degrees(self) -> Floats:
+        """Of each term's variance."""
+        designs = [population.sample.design for population in self.run.populations]
+        each = np.concatenate([d.stratum_counts - 1 for d in designs], dtype=np.float64)
+        if each.size == 1 or each.min() > 500:
+            return np.full(len(self.estimator.terms), each.sum())
+        errors = [self._stratum_errors(part, design) for part, design in enumerate(designs)]
+        return welch_degrees(np.concatenate(errors, axis=1), each)
+
+    def _stratum_errors(self, part: int, design: Design) -> Floats:
+        """The standard error that each stratum adds to each term; NaN if that is too costly."""
+        estimator = self.estimator
+        if design.strata_edges is None:
+            summaries = zip(self._summaries(part), estimator.estimate, strict=True)
+            return np.array([[combine([summary], e).standard_error] for summary, e in summaries])
+        if estimator.units(part) < design.n_units:
+            return np.full((len(estimator.terms), len(design.stratum_counts)), np.nan)
+        gaps = self.leave_one_out(part) - estimator.estimate[:, None]
+        errors: Floats = np.hypot.reduceat(np.abs(gaps), design.edges[:-1], axis=1)
+        return errors
 
     def _summaries(self, part: int) -> Floats:
         estimator, design = self.estimator, self.run.populations[part].sample.design

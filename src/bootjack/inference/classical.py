@@ -2,15 +2,16 @@
 
 import math
 
+from bootjack.contracts import Quantile, Term
 from bootjack.inference.evidence import Evidence
-from bootjack.inference.percentiles import t_beyond
-from bootjack.inference.tails import Side
+from bootjack.inference.percentiles import t_beyond, z_beyond
+from bootjack.inference.tails import Side, opposite
 
 
 def student(evidence: Evidence, tail: float, side: Side) -> float:
     if math.isnan(evidence.plain_error):
         return side * math.inf
-    return evidence.estimate + side * t_beyond(tail, evidence.degrees) * evidence.plain_error
+    return evidence.stepped(side * t_beyond(tail, evidence.degrees) * evidence.plain_error)
 
 
 def chi_square(evidence: Evidence, tail: float, side: Side) -> float:
@@ -27,13 +28,18 @@ def binomial(evidence: Evidence, tail: float, side: Side) -> float:
     from scipy.special import betainccinv, betaincinv
 
     successes = evidence.term.successes or 0
-    failures = evidence.n - successes
+    failures = evidence.term.trials - successes
     if side < 0:
         return float(betaincinv(successes, failures + 1, tail)) if successes else 0.0
     return float(betainccinv(successes + 1, failures, tail)) if failures else 1.0
 
 
 def order_statistic(evidence: Evidence, tail: float, side: Side) -> float:
+    assert evidence.term.quantile is not None
+    return _between_order_statistics(evidence.term.quantile, tail, side)
+
+
+def _between_order_statistics(quantile: Quantile, tail: float, side: Side) -> float:
     """The number of values beyond a quantile is binomial, whatever the population.
 
     Between two order statistics, the limit is interpolated as in Nyblom (1992). That assumes a
@@ -41,10 +47,7 @@ def order_statistic(evidence: Evidence, tail: float, side: Side) -> float:
     """
     from scipy.special import betaincc
 
-    quantile = evidence.term.quantile
-    assert quantile is not None
-    n = evidence.n
-    p = quantile.p if side < 0 else 1.0 - quantile.p
+    n, p = quantile.n, quantile.p if side < 0 else 1.0 - quantile.p
 
     def miss(rank: int) -> float:
         """The chance that this value, counted from 1, lies on the wrong side of the quantile."""
@@ -64,3 +67,32 @@ def order_statistic(evidence: Evidence, tail: float, side: Side) -> float:
         return outer
     spare = (n - rank) * p * (tail - miss(rank))
     return outer + gap * spare / (spare + rank * (1.0 - p) * (miss(rank + 1) - tail))
+
+
+def combined(evidence: Evidence, tail: float, side: Side) -> float:
+    """From each arm's own limit, by adding squared margins (Newcombe 1998; Donner and Zou 2012)."""
+    arms = evidence.term.arms
+    assert arms is not None
+    assert arms.terms is not None
+    (a, b), sides = arms.estimates, (side, opposite(side))
+    a_margin, b_margin = (
+        max(towards * (_own_limit(term, tail, towards) - estimate), 0.0)
+        for term, estimate, towards in zip(arms.terms, arms.estimates, sides, strict=True)
+    )
+    if arms.contrast == "difference":
+        return a - b + side * math.hypot(a_margin, b_margin)
+    # The ratio R at which the limit for the difference a - R b is zero, in units of b.
+    a, a_margin, b_margin, shift = a / b, a_margin / b, b_margin / b, evidence.term.null - 1.0
+    if (a_margin >= a if side < 0 else b_margin >= 1.0) or math.isinf(a_margin + b_margin):
+        return side * math.inf
+    root = a + math.sqrt((a * b_margin) ** 2 + a_margin**2 * (1.0 - b_margin**2))
+    return shift + ((a * a - a_margin**2) / root if side < 0 else root / (1.0 - b_margin**2))
+
+
+def _own_limit(term: Term, tail: float, side: Side) -> float:
+    """For a proportion, Wilson's: exact limits would make the combination too wide."""
+    if term.quantile:
+        return _between_order_statistics(term.quantile, tail, side)
+    successes, n, z = term.successes or 0, term.trials, z_beyond(tail)
+    margin = z * math.sqrt(successes * (n - successes) / n + z * z / 4)
+    return (successes + z * z / 2 + side * margin) / (n + z * z)

@@ -30,6 +30,8 @@ class Source(Protocol):
     @property
     def estimator(self) -> Estimator: ...
     @property
+    def degrees(self) -> Floats: ...
+    @property
     def design(self) -> Design: ...
     @property
     def population(self) -> Population: ...
@@ -70,14 +72,16 @@ class Evidence:
         return self.source.design.count
 
     @property
-    def degrees(self) -> int:
-        return self.source.design.degrees
+    def degrees(self) -> float:
+        return float(self.source.degrees[self.index])
 
     @property
     def narrowness(self) -> float:
         """What undoes the bootstrap's divisor n. Stratified draws have done that already."""
         return (
-            1.0 if self.source.design.strata_edges is not None else math.sqrt(self.n / (self.n - 1))
+            1.0
+            if self.source.design.strata_edges is not None
+            else math.sqrt(1.0 + 1.0 / self.degrees)
         )
 
     def _first(self, line: Floats) -> Floats:
@@ -99,6 +103,17 @@ class Evidence:
     def centre(self) -> float:
         """The term's value in the population that was resampled, which replicates estimate."""
         return float(self.source.centres[self.index])
+
+    def stepped(self, distance: float) -> float:
+        """The estimate plus a distance that is taken on the term's scale, where there is one."""
+        scale = SCALES[self.term.scale]
+        with np.errstate(all="ignore"):
+            scaled = scale.error(np.float64(self.estimate), distance)
+            return float(
+                scale.step(self.estimate, scaled)
+                if np.isfinite(scaled)
+                else self.estimate + distance
+            )
 
     def moved_to_estimate(self, replicate: float) -> float:
         """The value that is to the estimate as a replicate is to the centre."""
@@ -168,6 +183,11 @@ class Evidence:
         """Whether the resamples never reach an estimate that is their own population's value."""
         return self.centre == self.estimate and self.share_below in (0.0, 1.0)
 
+    @lazy
+    def distinct(self) -> int:
+        finite = self.tails.finite
+        return 1 + int(np.count_nonzero(finite[1:] - finite[:-1] > self.tolerance))
+
     def pile(self, side: Side) -> float:
         """The share of replicates that equal the most extreme one on a side."""
         values = self.tails.values
@@ -186,7 +206,7 @@ class Evidence:
         formula = self.source.formula_error
         if formula is not None:
             return float(formula[self.index])
-        if self.source.estimator.is_function and self.jackknife.standard_error > 0:
+        if not self.term.robust and self.jackknife.standard_error > 0:
             return max(self.jackknife.standard_error, self.standard_error)
         return self.standard_error * self.narrowness
 
@@ -209,7 +229,9 @@ class Evidence:
             pivots[np.abs(gaps) <= self.tolerance] = 0.0
             infinite = np.isinf(values)
             pivots[infinite] = values[infinite]
-            return Pivots(pivots, float(scale.error(self.estimate, error)), int(degenerate.sum()))
+            return Pivots(
+                pivots, float(scale.error(np.float64(self.estimate), error)), int(degenerate.sum())
+            )
 
     @lazy
     def pivot_tails(self) -> Tails:

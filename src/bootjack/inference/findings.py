@@ -19,6 +19,8 @@ _END = {-1: "lower", 1: "upper"}
 
 def about_replicates(evidence: Evidence, method: str) -> Iterator[Finding]:
     """Most of these matter only if the limits are read from the replicates."""
+    if not evidence.term.name:
+        return  # a group that failed has a finding of its own
     if not math.isfinite(evidence.estimate):
         yield Finding(
             "undefined",
@@ -27,7 +29,7 @@ def about_replicates(evidence: Evidence, method: str) -> Iterator[Finding]:
             serious=True,
         )
         return
-    exact = method in ("binomial", "order-statistic")
+    exact = method in ("binomial", "order-statistic", "combined")
     yield from _failures(evidence)
     if exact:
         return
@@ -74,8 +76,7 @@ def _failures(evidence: Evidence) -> Iterator[Finding]:
 
 
 def _few_values(evidence: Evidence) -> Iterator[Finding]:
-    finite = evidence.tails.finite
-    distinct = 1 + int(np.count_nonzero(finite[1:] - finite[:-1] > evidence.tolerance))
+    finite, distinct = evidence.tails.finite, evidence.distinct
     if distinct < min(20, finite.size // 10):
         yield Finding(
             "few-distinct-values",
@@ -167,7 +168,7 @@ def about_limits(
 
 
 def _open_limit(evidence: Evidence, name: str, side: Side) -> Finding:
-    if name in ("order-statistic", "boundary"):
+    if name in ("order-statistic", "boundary", "combined"):
         cause = "The truth may lie beyond the most extreme row, which no resample can pass"
         remedy = "A Parametric scheme can close it, and so can MOutOfN with many rows."
     else:

@@ -16,6 +16,8 @@ def p_value(
     tail_for: Callable[[float], float],
 ) -> float:
     """The smallest 1 - level at which the interval excludes `null`."""
+    if not math.isfinite(evidence.estimate):
+        return math.nan
     if abs(null - evidence.estimate) <= evidence.tolerance:
         null = evidence.estimate
     count = method.resamples_read(evidence)

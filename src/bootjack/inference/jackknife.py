@@ -91,3 +91,14 @@ def combine(samples: Sequence[Floats], estimate: float) -> Jackknife:
                 largest = max(largest, (((value - mean) / unit) ** 2, (part, int(where))))
     acceleration = cubes / (6 * squares**1.5)
     return Jackknife(acceleration, unit * math.sqrt(variance), largest[0] / variance, largest[1])
+
+
+def welch_degrees(errors: Floats, degrees: Floats) -> Floats:
+    """Of a sum of independent variances (Welch 1947). `errors` has a line for each term."""
+    with np.errstate(all="ignore"):
+        shares = (errors / errors.max(axis=1, keepdims=True)) ** 2
+        shares /= shares.sum(axis=1, keepdims=True)
+        welch = 1.0 / (shares**2 / (degrees + 2.0)).sum(axis=1) - 2.0
+    if_equal = degrees.size**2 / (1.0 / degrees).sum()
+    bounded: Floats = np.clip(np.nan_to_num(welch, nan=if_equal), degrees.min(), degrees.sum())
+    return bounded

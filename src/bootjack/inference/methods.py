@@ -56,6 +56,11 @@ def _boundary(evidence: Evidence, tail: float, side: Side) -> float:
     return evidence.tails.cut(percentiles.expanded(evidence, tail, side), side)
 
 
+def is_combinable(term: Term) -> bool:
+    arms = term.arms.terms if term.arms else None
+    return arms is not None and all(t.successes is not None or t.quantile for t in arms)
+
+
 METHODS: dict[str, Method] = {
     "percentile": _from_replicates(percentiles.percentile),
     "basic": Method(pivots.basic, stays_in_range=False),
@@ -84,6 +89,11 @@ METHODS: dict[str, Method] = {
         classical.order_statistic,
         (),
         only_for=("built-in quantiles", lambda term: term.quantile is not None),
+    ),
+    "combined": Method(
+        classical.combined,
+        (),
+        only_for=("proportions or quantiles of two independent arms", is_combinable),
     ),
     "none": Method(lambda evidence, tail, side: side * math.inf, (), stays_in_range=False),
 }

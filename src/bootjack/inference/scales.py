@@ -23,6 +23,21 @@ SCALES = {
         lambda x, error: error / np.abs(x),
         lambda x, distance: x * np.exp(np.sign(x) * distance),
     ),
+    "log of lift": Scale(
+        np.log1p,
+        lambda x, error: error / (1.0 + x),
+        lambda x, distance: x + (1.0 + x) * np.expm1(distance),
+    ),
+    "log of rest": Scale(
+        lambda x: -np.log1p(-x),
+        lambda x, error: error / (1.0 - x),
+        lambda x, distance: x - (1.0 - x) * np.expm1(-distance),
+    ),
+    "logit": Scale(
+        lambda p: np.log(p) - np.log1p(-p),
+        lambda p, error: error / (p * (1.0 - p)),
+        lambda p, distance: p / (p + (1.0 - p) * np.exp(-distance)),
+    ),
     "fisher": Scale(
         np.arctanh,
         lambda r, error: error / (1.0 - np.square(r)),

@@ -1,5 +1,6 @@
 """Arrays, series and frames behind one interface. Each keeps its own copy of the data."""
 
+import math
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -34,7 +35,7 @@ def adopt(data: Any, columns: Sequence[Any] | None, default_name: str) -> Argume
     if array.ndim == 1:
         _refuse_columns(columns)
         return _Array(array, (default_name,))
-    positions = select(list(range(array[:1].size or array.shape[1])), columns)
+    positions = select(list(range(math.prod(array.shape[1:]))), columns)
     if columns is not None:
         array = np.ascontiguousarray(array.reshape(len(array), -1)[:, positions])
     prefix = "column " if default_name == "data" else f"{default_name}, column "
@@ -123,7 +124,11 @@ class _Array(Argument):
         return np.column_stack(columns).reshape(-1, *self.native.shape[1:])
 
     def column(self, index: int) -> Any:
-        return self.native if self.is_vector else self.native.reshape(len(self), -1)[:, index]
+        return (
+            self.native
+            if self.is_vector
+            else self.native.reshape(len(self), len(self.names))[:, index]
+        )
 
     def missing(self, index: int) -> Flags:
         return _missing(self.column(index))
@@ -291,7 +296,7 @@ def require_aligned(arguments: Sequence[Argument], names: Sequence[str]) -> None
         lengths = ", ".join(f"{n} has {len(a)}" for n, a in zip(names, arguments, strict=True))
         raise InputError(
             f"Paired data need equally many rows, but {lengths}. "
-            "For independent samples, pass a function and paired=False."
+            "For independent samples, pass paired=False."
         )
     labelled = [
         (n, a.labels) for n, a in zip(names, arguments, strict=True) if a.labels is not None

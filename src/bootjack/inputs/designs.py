@@ -94,9 +94,13 @@ def _units(n: int, cluster: Argument | None, strata: Argument | None) -> Design:
         )
     edges = np.concatenate([[0], np.cumsum(sizes)]) if len(names) > 1 else None
     if not cluster:
-        return Design(n) if edges is None else Design(n, units, False, edges)
+        return Design(n) if edges is None else Design(n, units, strata_edges=edges)
     return Design(
-        len(pairs), units, True, edges, unit_name=partial(_cluster_name, ids, id_of_units)
+        len(pairs),
+        units,
+        True,
+        strata_edges=edges,
+        unit_name=partial(_cluster_name, ids, id_of_units),
     )
 
 

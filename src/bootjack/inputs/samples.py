@@ -60,17 +60,49 @@ def gather(
     design: DesignColumns | None = None,
 ) -> list[Sample]:
     """One sample, or one for each independent array."""
-    roles = design.given() if design else {}
-    samples = []
-    for table in tables(data, columns, paired, reader, roles):
-        missing = incomplete_rows(table, nan_policy, reader)
-        kept = None if missing is None else np.flatnonzero(~missing)
-        samples.append(sample_of(table, kept, 0 if missing is None else int(missing.sum()), reader))
-    return samples
+    found = tables(data, columns, paired, reader, design.given() if design else {})
+    return [_complete(table, nan_policy, reader) for table in found]
+
+
+def gather_arms(
+    a: Any,
+    b: Any,
+    columns: Any,
+    paired: bool,
+    nan_policy: str,
+    reader: Reader,
+    design: DesignColumns,
+) -> tuple[list[Sample], int | None]:
+    """Two samples; or, if paired, one, and how many of its arguments are the first arm's."""
+    given = design.given().items()
+    each = {role: [value] * 2 if paired else _for_each(role, value, 2) for role, value in given}
+    arms = []
+    for k, (name, arm) in enumerate((("a", a), ("b", b))):
+        roles = {role: values[k] for role, values in each.items()}
+        arms.append(
+            replace(tables(arm, columns, True, reader, roles, name)[0], title=f"Arm {name}")
+        )
+    if not paired:
+        return [_complete(table, nan_policy, reader) for table in arms], None
+    first, second = (table.arguments for table in arms)
+    require_aligned([first[0], second[0]], ["a", "b"])
+    both = replace(arms[0], title="The sample of pairs", arguments=first + second)
+    return [_complete(both, nan_policy, replace(reader, agrees=None))], len(first)
+
+
+def _complete(table: Table, nan_policy: str, reader: Reader) -> Sample:
+    missing = incomplete_rows(table, nan_policy, reader)
+    kept = None if missing is None else np.flatnonzero(~missing)
+    return sample_of(table, kept, 0 if missing is None else int(missing.sum()), reader)
 
 
 def tables(
-    data: Any, columns: Any, paired: bool | None, reader: Reader, roles: Mapping[str, Any]
+    data: Any,
+    columns: Any,
+    paired: bool | None,
+    reader: Reader,
+    roles: Mapping[str, Any],
+    name: str = "data",
 ) -> list[Table]:
     if isinstance(data, FileColumns):
         vectors = [adopt(values, None, name) for name, values in data.columns.items()]
@@ -87,7 +119,7 @@ def tables(
             "Say how the arrays in the tuple relate: paired=True if their rows belong together, "
             "or paired=False if they are independent samples."
         )
-    names = ["data"] if len(data) == 1 else [f"data[{k}]" for k in range(len(data))]
+    names = [name] if len(data) == 1 else [f"{name}[{k}]" for k in range(len(data))]
     if len(data) == 1 or paired is None or paired:
         return [_table("The sample", data, names, columns, roles, reader)]
     each = {role: _for_each(role, value, len(data)) for role, value in roles.items()}
@@ -125,7 +157,6 @@ def _table(
         columns = [name for name in column_names(parts[0]) or () if name not in named]
     arguments = [adopt(part, columns, name) for part, name in zip(parts, names, strict=True)]
     require_aligned([*arguments, *labels.values()], [*names, *labels])
-    _check_size(title, len(arguments[0]), 0)
     return Table(title, arguments, labels, partial(_row_name, arguments[0].labels))
 
 
@@ -203,7 +234,7 @@ def _apply_frequencies(table: Table, kept: Indices | None, reader: Reader) -> tu
         return rows, None
     column = table.roles["frequency_weights"].keep(rows)
     counts = checked_weights(column, "frequency", partial(_kept_row_name, table.row_name, rows))
-    total, others = counts.sum(), table.roles.keys() - {"frequency_weights", "by"}
+    total, others = counts.sum(), table.roles.keys() - {"frequency_weights"}
     if total > max(100_000, 4 * rows.size) and not reader.needs_rows and not others:
         return rows[counts > 0], counts[counts > 0]
     if total > _MOST_EXPANDED:

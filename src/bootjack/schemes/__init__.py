@@ -4,7 +4,8 @@ from bootjack.schemes.balanced import Balanced
 from bootjack.schemes.bayesian import Bayesian
 from bootjack.schemes.ordinary import Ordinary
 from bootjack.schemes.parametric import Parametric
+from bootjack.schemes.series import Block
 from bootjack.schemes.smoothed import Smoothed
 from bootjack.schemes.subsamples import MOutOfN
 
-__all__ = ["Balanced", "Bayesian", "MOutOfN", "Ordinary", "Parametric", "Smoothed"]
+__all__ = ["Balanced", "Bayesian", "Block", "MOutOfN", "Ordinary", "Parametric", "Smoothed"]

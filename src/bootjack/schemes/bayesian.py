@@ -45,7 +45,7 @@ class _Posterior(Population):
     kind = "weights"
     refusals = MappingProxyType(
         dict.fromkeys(
-            ("jackknife", "errors", "ranks"),
+            ("jackknife", "ranks"),
             "it corrects for skew, which the Bayesian bootstrap's replicates already do",
         )
     )

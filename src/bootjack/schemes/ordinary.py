@@ -36,7 +36,7 @@ def describe_units(sample: Sample) -> str:
     design = sample.design
     units = f"{design.n_units:,} clusters" if design.is_clustered else "rows"
     strata = "" if design.strata_edges is None else f" within {len(design.edges) - 1:,} strata"
-    return f"{'weighted ' * (design.weights is not None)}{units}{strata}"
+    return f"{units}{strata}{', weighted' * (design.weights is not None)}"
 
 
 @dataclass(eq=False)
@@ -75,7 +75,7 @@ class Rows(Population):
                 sample, start, stop, size, None, draw_within(stream, start, stop, design.edges)
             )
         if demand.ranks is not None:
-            ranks = tuple(sorted(demand.ranks))
+            ranks = tuple(sorted(rank for rank in demand.ranks if rank < size))
             return DrawnRanks(sample, start, stop, size, demand.sorted_by, stream, ranks)
         if self._is_blocked(demand):
             return BlockedCounts(sample, start, stop, size, demand.sorted_by, stream)

@@ -1,7 +1,7 @@
 """The parametric bootstrap: fit a model by maximum likelihood, and simulate from it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Real
 from types import MappingProxyType
@@ -87,6 +87,8 @@ class Parametric(Scheme):
 
     def bind(self, sample: Sample, size: int | None = None) -> Simulated:
         values = finite_values(sample, "parametric")
+        is_bernoulli = self._name in ("binomial", "bernoulli") and self._fixed.get("trials", 1) == 1
+        sample = replace(sample, shows_its_range=is_bernoulli)
         model = self._model(sample, values)
         fitted = model(values)
         description = f"the {self._name} model ({fitted})"

@@ -62,12 +62,7 @@ class RepeatedRows(Weighting):
 
     @lazy
     def counts(self) -> Weights:
-        # A byte is enough unless resamples outgrow the sample: 256 draws of one unit are less
-        # likely than 1e-500.
-        n = self.sample.design.n_units
-        counts = np.zeros((self.count, n), np.uint8 if self.size <= n else np.float64)
-        _count(self.places(), counts)
-        return counts
+        return count_places(self.places(), self.sample.design.n_units)
 
     def units(self) -> Indices:
         if self.sorted_by is None:
@@ -107,6 +102,14 @@ class ListedRows(RepeatedRows):
 
     def places(self) -> Indices:
         return self.drawn
+
+
+def count_places(places: Indices, n: int) -> Weights:
+    # A byte is enough unless resamples outgrow the sample: 256 draws of one place are less likely
+    # than 1e-500.
+    counts = np.zeros((len(places), n), np.uint8 if places.shape[1] <= n else np.float64)
+    _count(places, counts)
+    return counts
 
 
 def spread(weights: Weights, columns: Indices) -> Weights:

@@ -6,8 +6,8 @@ second level fits every resample, through the same code.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -88,6 +88,10 @@ class NewValues(Resamples):
         if column not in self._sorted:
             self._sorted[column] = np.sort(self.drawn[column], axis=1)
         return self._sorted[column]
+
+    def part(self, sample: Sample, first_column: int) -> Self:
+        columns = self.drawn[first_column : first_column + len(sample.names)]
+        return replace(self, sample=sample, drawn=columns, _sorted={})
 
     def arguments(self) -> Iterator[list[Any]]:
         return (self.sample.rebuild(list(self.drawn[:, k])) for k in range(self.count))

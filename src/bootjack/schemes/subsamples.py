@@ -82,12 +82,14 @@ class _Subsamples(Population):
 
     def batch(self, demand: Demand) -> int:
         return Rows(self.sample, self.size).batch(
-            demand if self.scheme.replace else Demand(rows=True)
+            replace(demand, ranks=None) if self.scheme.replace else Demand(rows=True)
         )
 
     def draw(self, stream: Stream, start: int, stop: int, demand: Demand) -> Resamples:
         if self.scheme.replace:
-            return Rows(self.sample, self.size).draw(stream, start, stop, demand)
+            return Rows(self.sample, self.size).draw(
+                stream, start, stop, replace(demand, ranks=None)
+            )
         rows = np.empty((stop - start, self.size), np.uint32)
         _draw_distinct(stream.key, start, self.sample.design.n_units, rows)
         return ListedRows(self.sample, start, stop, self.size, demand.sorted_by, rows)

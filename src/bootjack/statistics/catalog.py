@@ -11,7 +11,7 @@ import numpy as np
 
 from bootjack.contracts import Statistic
 from bootjack.errors import InputError
-from bootjack.statistics import harrell_davis, moments, pairwise, quantiles, robust
+from bootjack.statistics import harrell_davis, metrics, moments, pairwise, quantiles, ranks, robust
 from bootjack.statistics.functions import UserFunction
 
 OneStatistic: TypeAlias = str | Statistic | Callable[..., Any]
@@ -42,6 +42,16 @@ BUILT_INS: dict[str, Callable[..., Statistic]] = {
     "hodges_lehmann": pairwise.hodges_lehmann,
     "smoothed_median": pairwise.smoothed_median,
     "harrell_davis": harrell_davis.harrell_davis,
+    "spearman": ranks.spearman,
+    "auc": ranks.auc,
+    "average_precision": ranks.average_precision,
+    "accuracy": metrics.accuracy,
+    "precision": metrics.precision,
+    "recall": metrics.recall,
+    "f1": metrics.f1,
+    "rmse": metrics.rmse,
+    "mae": metrics.mae,
+    "r_squared": metrics.r_squared,
 }
 
 _ALIASES = {
@@ -50,6 +60,8 @@ _ALIASES = {
     "cov": "covariance",
     "corr": "correlation",
     "pearson": "correlation",
+    "roc_auc": "auc",
+    "r2": "r_squared",
     "coefficient_of_variation": "cv",
 }
 

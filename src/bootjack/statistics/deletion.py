@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bootjack.arrays import Flags, Indices
+from bootjack.arrays import Flags, Indices, Weights
 from bootjack.contracts import Estimator
 from bootjack.design import Design
 from bootjack.lazy import lazy
@@ -38,6 +38,12 @@ class Recomputing(Estimator):
             self._groups[part] if self._grouped[part] else np.arange(design.n_units)
         ) != unit
         return kept if design.unit_of_rows is None else kept[design.unit_of_rows]
+
+    def weights_without(self, part: int, unit: int) -> Weights:
+        design, kept = self._designs[part], self.kept(part, unit)
+        whole = design.row_weights(kept.size)
+        weights: Weights = whole * kept if design.copies is None else whole - ~kept
+        return weights
 
     @lazy
     def _groups(self) -> list[Indices]:

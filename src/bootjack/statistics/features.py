@@ -1,7 +1,7 @@
 """Products of centred columns for each unit, and their weighted sums and variances."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -10,10 +10,13 @@ from bootjack.arrays import Floats, Indices, Weights
 from bootjack.contracts import Resamples
 from bootjack.errors import InputError
 from bootjack.jit import kernel
+from bootjack.lazy import lazy
 from bootjack.sample import Sample
 
 Product: TypeAlias = tuple[int, ...]
 """The variables multiplied together, in order: (0, 0, 1) is x * x * y."""
+
+Derive: TypeAlias = Callable[[Sequence[Any]], list[Any]]
 
 _PIECE = 1 << 15
 _ROUNDING = 64 * float(np.finfo(np.float64).eps)
@@ -45,7 +48,9 @@ class Features:
         groups: Sequence[Sequence[int]],
         frames: Sequence[Sequence[tuple[float, float]]],
         products: list[Product],
+        derive: Derive | None,
     ) -> None:
+        self._derive = derive
         self._sample, self._design, self._products = sample, sample.design, products
         self._variables = [
             list(zip(g, f, strict=True)) for g, f in zip(groups, frames, strict=True)
@@ -85,6 +90,18 @@ class Features:
             return self.of_rows(term, start, stop)
         return np.ascontiguousarray(self._by_unit[term, :, start:stop])
 
+    @lazy
+    def _running(self) -> Floats:
+        """For each term and product, the sum over the rows before each row."""
+        running = np.zeros((len(self._terms), len(self._products), self._sample.n + 1))
+        for term in self._terms:
+            for start in range(0, self._sample.n, _PIECE):
+                sums = np.cumsum(self.of_rows(term, start, start + _PIECE), axis=1)
+                running[term, :, start + 1 : start + 1 + _PIECE] = (
+                    running[term, :, start, None] + sums
+                )
+        return running
+
     def totals(self, without: int = -1) -> Floats:
         sums = np.zeros((len(self._terms), len(self._products), 1))
         for term, start, features, weights, _ in self._pieces(None):
@@ -107,18 +124,28 @@ class Features:
         if resamples and resamples.values() is not None:
             edges = np.array([0, resamples.size])
         state = np.zeros((len(self._terms), slopes.shape[2], 4))
-        for term, start, features, weights, offset in self._pieces(resamples):
+        for term, start, features, weights, offset in self._pieces(resamples, by_unit=True):
             _add_scatter(weights, offset, features, slopes[term], edges - start, state[term])
         return state[..., 0]
 
     def _pieces(
-        self, resamples: Resamples | None
+        self, resamples: Resamples | None, by_unit: bool = False
     ) -> Iterator[tuple[int, int, Floats, Weights, int]]:
         """A term, a first unit, features (products, lines, units), weights and their first column.
 
         One line of features or of weights serves all resamples. None is the sample itself.
         """
+        if resamples and self._design.is_series:
+            # Each resample is cut into stretches as the series was, or left whole for plain sums.
+            sizes = self._design.unit_sizes if by_unit else [resamples.size]
+            edges = np.concatenate([[0], np.cumsum(sizes)])
+            for term in self._terms:
+                sums = resamples.stretch_sums(self._running[term], edges)
+                yield term, 0, sums, np.ones((1, edges.size - 1), np.uint8), 0
+            return
         values = resamples.values() if resamples else None
+        if values is not None and self._derive:
+            values = np.array(self._derive(list(values)))
         if resamples and values is None:
             start = 0
             for weights in resamples.tiles():

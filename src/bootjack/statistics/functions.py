@@ -56,7 +56,9 @@ class _FunctionEstimator(Recomputing):
         arrays = [a.as_array() for sample in samples for a in sample.arguments]
         self._axis = -1 if all(array is not None and array.ndim == 1 for array in arrays) else 1
         self._resamples_first = None
-        self._stacks = not self._is_weighted and not any(s.design.is_clustered for s in samples)
+        self._stacks = not self._is_weighted and all(
+            d.is_series or not d.is_clustered for d in self._designs
+        )
         if function.takes_axis and self._stacks and all(array is not None for array in arrays):
             self._resamples_first = self._find_batch_axis()
         self.is_batched = self._resamples_first is not None

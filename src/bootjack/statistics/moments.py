@@ -16,31 +16,34 @@ _POSITIVE = (0.0, np.inf)
 
 def mean() -> Statistic:
     """The arithmetic mean. If every value is 0 or 1, it is treated as a proportion."""
-    return SumStatistic(Term("mean", normal_theory="t"), _mean, refine=_notice_proportion)
+    return SumStatistic(Term("mean", normal_theory="t"), mean_of, refine=notice_proportion)
 
 
-def _mean(m: Moments) -> Any:
+def mean_of(m: Moments) -> Any:
     return m.mean(0)
 
 
-def _notice_proportion(term: Term, sample: Sample, column: int) -> Term:
+def notice_proportion(term: Term, sample: Sample, column: int) -> Term:
     values = sample.column(column)
-    if values[0] not in (0.0, 1.0):
+    if values[0] not in (0.0, 1.0) or not sample.shows_its_range:
         return term
     if np.count_nonzero(values == 1.0) != np.count_nonzero(values):
         return term
     design = sample.design
     successes = values.sum() if design.copies is None else values @ design.copies
-    return replace(term, bounds=(0.0, 1.0), successes=int(successes) if design.is_simple else None)
+    term = replace(term, bounds=(0.0, 1.0))
+    return (
+        replace(term, successes=int(successes), trials=design.count) if design.is_simple else term
+    )
 
 
 def proportion() -> Statistic:
     """The share of values that are 1 or True. Any value but 0 and 1 is an error."""
-    return SumStatistic(Term("proportion", normal_theory="t"), _mean, refine=_require_proportion)
+    return SumStatistic(Term("proportion", normal_theory="t"), mean_of, refine=_require_proportion)
 
 
 def _require_proportion(term: Term, sample: Sample, column: int) -> Term:
-    term = _notice_proportion(term, sample, column)
+    term = notice_proportion(term, replace(sample, shows_its_range=True), column)
     if term.bounds != (0.0, 1.0):
         values = sample.column(column)
         row = int(np.argmax((values != 0.0) & (values != 1.0)))
@@ -157,8 +160,8 @@ def _correlation(m: Moments) -> Any:
 def ratio() -> Statistic:
     """The sum of the first column over the sum of the second."""
     # Not centred, so that a sum of zeros is exactly zero.
-    return SumStatistic(Term("ratio", normal_theory="t"), _ratio, variables=2, centred=False)
+    return SumStatistic(Term("ratio", normal_theory="t"), ratio_of_sums, variables=2, centred=False)
 
 
-def _ratio(m: Moments) -> Any:
+def ratio_of_sums(m: Moments) -> Any:
     return m.raw(0) / m.raw(1) * (m.unit[0] / m.unit[1])

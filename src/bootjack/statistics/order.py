@@ -6,7 +6,6 @@ of a kernel on weights, and no resample of rows is ever sorted again.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -55,14 +54,16 @@ class _OrderEstimator(Estimator):
         self._values, design = sample.sorted(column), sample.design
         base = design.weights if design.copies is None else design.copies
         self._base = None if base is None else base[sample.order(column)]
-        self._n = sample.n if design.copies is None else design.count
+        self._n = sample.observations
         self._whole = Lines(
             self._values[None], None if self._base is None else self._base[None], self._n
         )
         self.estimate = _apply(statistic.formulas, self._whole)[:, 0]
         self.has_formula = bool(statistic.standard_errors) and design.is_simple
         terms = (
-            replace(term, robust=True, has_steady_error=not statistic.has_solver)
+            replace(
+                term, robust=True, has_steady_error=design.is_simple and not statistic.has_solver
+            )
             for term in statistic.terms
         )
         self.terms = tuple(term_for_column(term, sample, column) for term in terms)
@@ -124,12 +125,9 @@ class _RecomputedEstimator(Recomputing, _OrderEstimator):
         order, values = self._sample.order(self._column), []
         for unit in range(start, stop):
             checkpoint()
-            kept = self.kept(part, unit)[order]
-            weights: Any = kept.view(np.uint8)
-            if self._base is not None:
-                is_frequency = self._sample.design.copies is not None
-                weights = self._base - ~kept if is_frequency else self._base * kept
-            ranked = Lines(self._values[None], weights[None], self._n - np.count_nonzero(~kept))
+            weights = self.weights_without(part, unit)[order]
+            n = self._n - np.count_nonzero(~self.kept(part, unit))
+            ranked = Lines(self._values[None], weights[None], n)
             values.append(_apply(self._statistic.formulas, ranked))
         return np.concatenate(values, axis=1)
 

@@ -147,13 +147,14 @@ def _solve_smoothed_median(
         for row in range(size):
             z[row] = min(max((z[row] - median) / unit, -1e100), 1e100)
         m, low, high = 0.0, z[0] - 1.0, z[size - 1] + 1.0
-        for _ in range(1000):
+        for _ in range(300):
             slope, curvature, kink = _slopes(w, z, m)
             if abs(slope) <= kink:
                 break
             low, high = (m, high) if slope > 0 else (low, m)
             step = (slope - kink * np.sign(slope)) / curvature
-            if abs(step) < 1e-6:  # the next step would be about its square
+            # The next step would be about its square, unless the curvature changes on the way.
+            if abs(step) < 1e-6 and abs(slope) - kink < 1e-6 * n * n:
                 m += step
                 break
             m += step

@@ -13,9 +13,10 @@ import numpy as np
 
 from bootjack.arrays import Floats
 from bootjack.contracts import Demand, Estimator, Resamples, Statistic, Term
+from bootjack.errors import InputError
 from bootjack.sample import Sample
 from bootjack.statistics.binding import column_groups, only_sample, term_for_column
-from bootjack.statistics.features import Features, Product, frame_of
+from bootjack.statistics.features import Derive, Features, Product, frame_of
 
 _ROUNDING = 64 * np.finfo(np.float64).eps
 _STEP = 2.0**-60
@@ -60,12 +61,28 @@ class SumStatistic(Statistic):
     centred: bool = True
     refine: Callable[[Term, Sample, int], Term] | None = None
     """Checks a column, and adds to its term what the values show."""
+    from_numbers: Derive | None = None
+    from_labels: Callable[[Sample], list[Any]] | None = None
+    """Either may turn the data's columns into the variables that the formula reads."""
 
     def __repr__(self) -> str:
         return self.term.name
 
     def bind(self, samples: Sequence[Sample]) -> list[Estimator]:
         return [_SumEstimator(self, only_sample(samples, self.term.name))]
+
+
+def _derived(statistic: SumStatistic, sample: Sample) -> Sample:
+    with np.errstate(invalid="ignore"):
+        if statistic.from_numbers:
+            variables = statistic.from_numbers([sample.column(c) for c in range(len(sample.names))])
+        else:
+            variables = statistic.from_labels(sample) if statistic.from_labels else []
+    numbers = tuple(
+        np.nan_to_num(np.asarray(v, np.float64), nan=np.inf, posinf=np.inf, neginf=-np.inf)
+        for v in variables
+    )
+    return sample.with_numbers(numbers, " and ".join(sample.names))
 
 
 class _SumEstimator(Estimator):
@@ -77,6 +94,9 @@ class _SumEstimator(Estimator):
     def __init__(self, statistic: SumStatistic, sample: Sample) -> None:
         self._formula, self._design, term = statistic.formula, sample.design, statistic.term
         groups = column_groups(sample, statistic.variables, term.name)
+        if statistic.from_numbers or statistic.from_labels:
+            sample = _derived(statistic, sample)
+            groups = [tuple(range(len(sample.names)))]
         frames = [[frame_of(sample, c, term.name, statistic.centred) for c in g] for g in groups]
         self._centre, self._unit = np.array(frames).T[..., None]
         terms = [term_for_column(term, sample, g[0]) if len(g) == 1 else term for g in groups]
@@ -91,19 +111,24 @@ class _SumEstimator(Estimator):
         # The empty product sums to the weight, which varies if clusters or weights do.
         varies = sample.design.is_clustered or sample.design.weights is not None
         self._products = [()] * varies + sorted(read)
-        self._features = Features(sample, groups, frames, self._products)
+        self._features = Features(sample, groups, frames, self._products, statistic.from_numbers)
+        self._reads_labels = statistic.from_labels is not None
         self.batch = max(32, (1 << 17) // (len(self._products) ** 2 * len(self.terms)))
         self._totals = self._features.totals()
         self.estimate = self._value(self._totals, self._design.count)[:, 0]
 
     def evaluate(self, *resamples: Resamples) -> Floats:
-        part = resamples[0]
-        return self._value(self._features.sums(part), part.size, part.inflation)
+        return self._value(self._sums(resamples[0]), resamples[0].size, resamples[0].inflation)
+
+    def _sums(self, resamples: Resamples) -> Floats:
+        if self._reads_labels and resamples.values() is not None:
+            raise InputError("Labels cannot be smoothed or simulated. Use scheme=None.")
+        return self._features.sums(resamples)
 
     def with_standard_errors(self, *resamples: Resamples) -> tuple[Floats, Floats]:
-        part = resamples[0]
-        sums = self._features.sums(part)
-        return self._value(sums, part.size, part.inflation), self._delta_method(sums, part)
+        sums = self._sums(resamples[0])
+        values = self._value(sums, resamples[0].size, resamples[0].inflation)
+        return values, self._delta_method(sums, resamples[0])
 
     def standard_error(self) -> Floats:
         return self._delta_method(self._totals, None)[:, 0]

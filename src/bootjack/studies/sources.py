@@ -3,6 +3,7 @@
 import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -141,7 +142,10 @@ class _Drawn(Rows):
     """Samples of n rows in their own right, not resamples that stand for the whole data set."""
 
     def draw(self, stream: Stream, start: int, stop: int, demand: Demand) -> Any:
-        return self._on_their_own(super().draw(stream, start, stop, demand))
+        return self._on_their_own(super().draw(stream, start, stop, replace(demand, ranks=None)))
+
+    def batch(self, demand: Demand) -> int:
+        return super().batch(replace(demand, ranks=None))
 
     def ideal(self, rows: int) -> Any:
         return self._on_their_own(super().ideal(rows))

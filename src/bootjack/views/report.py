@@ -1,7 +1,8 @@
 """A result as plain records, and the wording and rounding that all views share."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 from bootjack.contracts import Finding
 
@@ -19,6 +20,12 @@ class Row:
     low_error: float
     high_error: float
     """The Monte Carlo errors of the limits."""
+    extra: dict[str, Any] = field(default_factory=dict)
+
+    def record(self) -> dict[str, Any]:
+        fields = dict(vars(self))
+        extra = fields.pop("extra")
+        return {**fields, **extra}
 
 
 @dataclass(frozen=True)
@@ -43,18 +50,43 @@ class Report:
     @property
     def caption(self) -> str:
         return (
-            f"{self.interval_name}{'s' * (len(self.rows) > 1)}; n = {self.rows[0].n:,}; "
+            f"{self.interval_name}{'s' * (len(self.rows) > 1)}; {self._size}"
             f"{self.n_resamples:,} resamples of {self.scheme}; seed {self.seed}"
         )
 
+    @property
+    def _size(self) -> str:
+        return "" if self._sizes_differ else f"n = {self.rows[0].n:,}; "
+
+    @property
+    def _sizes_differ(self) -> bool:
+        return "group" in self.rows[0].extra or len({row.n for row in self.rows}) > 1
+
     def cells(self) -> list[list[str]]:
         """The heading and the rows, rounded."""
-        lines = [["term", "estimate", "std. error", "bias", "low", "high", "method"]]
+        extras = ["n"] * self._sizes_differ + [k for k in self.rows[0].extra if self._tells(k)]
+        lines = [["term", "estimate", "std. error", "bias", "low", "high", *extras, "method"]]
         for row in self.rows:
             place = last_place(row, self.n_resamples)
             numbers = (row.estimate, row.standard_error, row.bias, row.low, row.high)
-            lines.append([row.term, *(rounded(value, place) for value in numbers), row.method])
+            more = [_extra(name, row.record()[name], place) for name in extras]
+            lines.append([row.term, *(rounded(v, place) for v in numbers), *more, row.method])
         return lines
+
+    def _tells(self, column: str) -> bool:
+        """The term names the group already, and a column of nothing says nothing."""
+        values = [row.extra[column] for row in self.rows]
+        if column in ("group", "dropped"):
+            return column == "dropped" and any(values)
+        return not all(isinstance(value, float) and math.isnan(value) for value in values)
+
+
+def _extra(name: str, value: Any, place: int | None) -> str:
+    if not isinstance(value, float):
+        return f"{value:,}"
+    if name in ("a", "b"):  # in other units than a ratio or an effect size
+        return f"{value:.5g}"
+    return f"{value:.2g}" if name == "p_value" else rounded(value, place)
 
 
 def last_place(row: Row, n_resamples: int) -> int | None:

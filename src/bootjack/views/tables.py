@@ -2,7 +2,7 @@
 
 import json
 import math
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import TYPE_CHECKING
 
 from bootjack.views.report import Report
@@ -14,14 +14,18 @@ if TYPE_CHECKING:
 def frame(report: Report) -> "pd.DataFrame":
     import pandas as pd
 
-    return pd.DataFrame([asdict(row) for row in report.rows])
+    return pd.DataFrame([row.record() for row in report.rows])
 
 
 def as_json(report: Report) -> str:
     """Strict JSON: a number that is not finite, such as an open limit, is null."""
-    fields = asdict(report)
+    fields = asdict(replace(report, rows=()))
+    del fields["rows"]
     results = [
-        {k: None if isinstance(v, float) and not math.isfinite(v) else v for k, v in row.items()}
-        for row in fields.pop("rows")
+        {
+            k: None if isinstance(v, float) and not math.isfinite(v) else v
+            for k, v in row.record().items()
+        }
+        for row in report.rows
     ]
-    return json.dumps({"results": results, **fields}, indent=2, allow_nan=False)
+    return json.dumps({"results": results, **fields}, indent=2, allow_nan=False, default=str)

@@ -1,0 +1,71 @@
+"""The part of `bootstrap` that runs when `by` is given."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from bootjack.arrays import Indices
+from bootjack.comparison import GroupedResult, Recipe
+from bootjack.contracts import Finding, Scheme, Statistic
+from bootjack.errors import InputError
+from bootjack.groups import Group, analyse_groups
+from bootjack.inputs.samples import Reader, Table, incomplete_rows, sample_of
+from bootjack.inputs.splitting import split
+from bootjack.options import Options
+from bootjack.sample import Sample
+
+
+def by_roles(by: Any) -> dict[str, Any]:
+    """A short list of text is several columns' names; anything else is one column."""
+    is_names = isinstance(by, list) and all(isinstance(name, str) for name in by)
+    if is_names and len(set(by)) == len(by) < 10:
+        return {f"by {k + 1}": name for k, name in enumerate(by)}
+    return {"by": by}
+
+
+def grouped(
+    tables: Sequence[Table],
+    nan_policy: str,
+    reader: Reader,
+    statistics: Sequence[Statistic],
+    scheme: Scheme | None,
+    options: Options,
+) -> GroupedResult:
+    if len(tables) > 1:
+        raise InputError("`by` splits the rows of one sample, so it cannot go with paired=False.")
+    by = [column for role, column in tables[0].roles.items() if role.startswith("by")]
+    others = {role: column for role, column in tables[0].roles.items() if not role.startswith("by")}
+    table = replace(tables[0], title="The group", roles=others)
+    parts = split(by, incomplete_rows(table, nan_policy, reader))
+    groups = [
+        Group(label, rows.size, dropped, _Rows(table, rows, dropped, reader), (f"group {label!r}",))
+        for label, rows, dropped in zip(parts.labels, parts.rows, parts.dropped, strict=True)
+    ]
+    notes = []
+    if parts.unlabelled:
+        message = (
+            f"{parts.unlabelled:,} of {len(by[0]):,} rows have no group label, and are in no group."
+        )
+        notes.append(
+            Finding(
+                "unlabelled-rows",
+                message,
+                "Give them a label to include them.",
+                nan_policy != "omit",
+            )
+        )
+    analysis = analyse_groups(groups, statistics, scheme, options, reader.has_function, notes)
+    analysis.dropped = parts.unlabelled + sum(parts.dropped)
+    recipe = Recipe(groups, statistics, scheme, reader.has_function)
+    return replace(GroupedResult.announced(analysis), _recipe=recipe)
+
+
+@dataclass(frozen=True)
+class _Rows:
+    table: Table
+    rows: Indices
+    dropped: int
+    reader: Reader
+
+    def __call__(self) -> list[Sample]:
+        return [sample_of(self.table, self.rows, self.dropped, self.reader)]

@@ -1,0 +1,86 @@
+"""Two arms, and how a statistic differs between them."""
+
+from typing import Any
+
+from bootjack.comparison import Comparison
+from bootjack.contracts import Scheme
+from bootjack.inference.levels import Confidence
+from bootjack.inference.methods import method_name
+from bootjack.inputs.designs import DesignColumns
+from bootjack.inputs.samples import gather_arms
+from bootjack.options import Options
+from bootjack.plan import analyse, reader_for
+from bootjack.random.stream import RandomSource, seed_from
+from bootjack.statistics.catalog import StatisticLike, resolve
+from bootjack.statistics.comparing import contrasts_of
+from bootjack.statistics.effects import EFFECTS
+
+
+def compare(
+    a: Any,
+    b: Any,
+    statistic: StatisticLike = "mean",
+    *,
+    contrast: str = "difference",
+    paired: bool = False,
+    columns: Any = None,
+    strata: Any = None,
+    cluster: Any = None,
+    frequency_weights: Any = None,
+    sampling_weights: Any = None,
+    scheme: Scheme | None = None,
+    method: str = "auto",
+    level: float = 0.95,
+    alternative: str = "two-sided",
+    simultaneous: bool = False,
+    n_resamples: int | None = None,
+    precision: float | None = None,
+    n_inner: int | None = None,
+    nan_policy: str = "raise",
+    rng: RandomSource = None,
+    workers: int | None = None,
+    progress: bool | None = None,
+) -> Comparison:
+    """The difference, ratio or lift of any statistic between two arms, with its p-value.
+
+    Parameters
+    ----------
+    a, b : data as for `bootstrap`
+        The arrays of a tuple are columns of that arm.
+    contrast : {"difference", "ratio", "lift", "cohens_d", "hedges_g", "cliffs_delta"}
+        a - b, a / b, a / b - 1, or a standardised effect size, which takes no statistic.
+    paired : bool
+        Whether row i of `a` belongs with row i of `b`, as with two models on one test set.
+    strata, cluster, frequency_weights, sampling_weights : optional
+        A column's name in both arms, or a tuple with an array for each; one array if paired.
+        The other parameters are those of `bootstrap`.
+
+    Examples
+    --------
+    >>> import bootjack as bj
+    >>> treated = [94, 197, 16, 38, 99, 141, 23]
+    >>> control = [52, 104, 146, 10, 51, 30, 40, 27, 46]
+    >>> result = bj.compare(treated, control, rng=1)
+    >>> print(f"{result.estimate:.1f}, p = {result.p_value():.1f}")
+    30.6, p = 0.3
+    """
+    options = Options(
+        method_name(method),
+        Confidence(level, alternative),
+        seed_from(rng),
+        n_resamples,
+        n_inner,
+        precision,
+        simultaneous,
+        workers=workers,
+        progress=progress,
+    )
+    if isinstance(statistic, str) and statistic in EFFECTS:
+        statistic, contrast = "mean", statistic
+    statistics = resolve(statistic)
+    design = DesignColumns(strata, cluster, frequency_weights, sampling_weights)
+    reader = reader_for(statistics, scheme, columns)
+    samples, split = gather_arms(a, b, columns, paired, nan_policy, reader, design)
+    return Comparison.announced(
+        analyse(samples, contrasts_of(statistics, contrast, split), scheme, options)
+    )

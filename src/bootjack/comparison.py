@@ -1,0 +1,106 @@
+"""Results that compare arms or hold groups."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from bootjack.contracts import Scheme, Statistic
+from bootjack.errors import InputError
+from bootjack.groups import Group, Grouped, analyse_groups
+from bootjack.interval import PerTerm, per_term
+from bootjack.result import Result
+from bootjack.sample import Sample
+from bootjack.statistics.comparing import contrasts_of
+
+
+class Comparison(Result):
+    """A contrast of two arms. Its table adds the arms' values and the p-value for no effect."""
+
+    @property
+    def arms(self) -> tuple[PerTerm, PerTerm]:
+        """The statistic in the first arm, and in the second."""
+        a, b = zip(*self._arm_values, strict=True)
+        return per_term(a), per_term(b)
+
+    @property
+    def _arm_values(self) -> list[tuple[float, float]]:
+        terms = (evidence.term for evidence in self._analysis.evidence)
+        return [term.arms.estimates if term.arms else (float("nan"),) * 2 for term in terms]
+
+    @property
+    def _extras(self) -> list[dict[str, Any]]:
+        p_values = self.p_value(step_down=self._question.simultaneous)
+        each = [p_values] if len(self.terms) == 1 else p_values.tolist()
+        return [
+            {"a": a, "b": b, "p_value": p} for (a, b), p in zip(self._arm_values, each, strict=True)
+        ]
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """What a grouped result needs in order to compare its groups later."""
+
+    groups: Sequence[Group]
+    statistics: Sequence[Statistic]
+    scheme: Scheme | None
+    runs_user_code: bool
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class GroupedResult(Result):
+    """A term for each group, or for each group and term of the statistic."""
+
+    _recipe: Recipe | None = None
+
+    @property
+    def groups(self) -> tuple[Any, ...]:
+        """The label of each term's group."""
+        return tuple(group.label for group in self._groups)
+
+    @property
+    def _groups(self) -> Sequence[Group]:
+        assert isinstance(self._analysis, Grouped)
+        return self._analysis.groups
+
+    @property
+    def _extras(self) -> list[dict[str, Any]]:
+        return [{"group": group.label, "dropped": group.dropped} for group in self._groups]
+
+    def contrasts(
+        self, baseline: Any, contrast: str = "difference", *, simultaneous: bool = True
+    ) -> Comparison:
+        """Each other group against the baseline group, with a term for each.
+
+        The intervals hold together, and the table's p-values are adjusted by the step-down method.
+        `contrast` is as in `compare`.
+        """
+        recipe, options = self._recipe, self._analysis.options
+        assert recipe is not None
+        base = next((g for g in recipe.groups if baseline in (g.label, str(g.label))), None)
+        if base is None or len(recipe.groups) < 2:
+            labels = [group.label for group in recipe.groups[:12]]
+            raise InputError(f"The baseline is {baseline!r}. Name one of several groups: {labels}.")
+        pairs = [
+            Group(
+                g.label,
+                g.n + base.n,
+                g.dropped + base.dropped,
+                _Both(g, base),
+                g.streams + base.streams,
+            )
+            for g in recipe.groups
+            if g is not base
+        ]
+        statistics = contrasts_of(recipe.statistics, contrast, None)
+        options = replace(options, simultaneous=simultaneous, standard_error=None)
+        analysis = analyse_groups(pairs, statistics, recipe.scheme, options, recipe.runs_user_code)
+        return Comparison.announced(analysis)
+
+
+@dataclass(frozen=True)
+class _Both:
+    group: Group
+    baseline: Group
+
+    def __call__(self) -> list[Sample]:
+        return self.group.samples() + self.baseline.samples()

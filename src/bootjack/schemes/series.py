@@ -1,0 +1,178 @@
+"""The block bootstrap for time series: resamples are runs of consecutive rows."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from bootjack.arrays import Floats, Indices, Weights
+from bootjack.contracts import Demand, Inner, Population, Resamples, Scheme
+from bootjack.design import Design
+from bootjack.errors import InputError
+from bootjack.jit import kernel
+from bootjack.lazy import lazy
+from bootjack.random.stream import Stream
+from bootjack.random.words import indices, uniforms
+from bootjack.sample import Sample
+from bootjack.schemes.block_length import automatic_length
+from bootjack.schemes.rows import count_places, gather, look_up, spread
+
+KINDS = ("stationary", "circular", "moving")
+
+
+@dataclass(frozen=True)
+class Block(Scheme):
+    """Resample runs of consecutive rows, which keeps the dependence within each run.
+
+    Parameters
+    ----------
+    kind : {"stationary", "circular", "moving"}
+        Stationary blocks have random lengths with the mean `length`. They and circular blocks wrap
+        around the end of the series, and moving blocks do not.
+    length : int, optional
+        By default it is chosen from the autocorrelations, and shown in the result.
+    """
+
+    kind: str = "stationary"
+    length: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.kind not in KINDS:
+            raise InputError(f"There is no kind of block {self.kind!r}. Use {', '.join(KINDS)}.")
+        if self.length is not None and not (isinstance(self.length, Integral) and self.length >= 1):
+            raise InputError(f"The block length is {self.length!r}. Use a whole number, or None.")
+
+    def bind(self, sample: Sample, size: int | None = None) -> Population:
+        n = sample.n
+        if not sample.design.is_simple:
+            raise InputError("Blocks cannot follow clusters, strata or weights. Leave those out.")
+        if self.length is not None and self.length >= n:
+            raise InputError(
+                f"The block length is {self.length:,}, and the series has {n:,} rows, so every "
+                "resample would repeat it. Use shorter blocks, or leave the length out."
+            )
+        length = int(self.length or automatic_length(sample, self.kind == "stationary"))
+        # Stretches as long as a block are the units of the jackknife and of standard errors.
+        count = max(n // length, 2)
+        edges = -(-np.arange(count + 1) * n // count)
+        stretches = np.repeat(np.arange(count, dtype=np.uint32), np.diff(edges))
+        design = Design(count, stretches, is_clustered=True, is_series=True)
+        description = f"{self.kind} blocks of length {length:,}"
+        return _Series(replace(sample, design=design), size or n, description, self.kind, length)
+
+
+@dataclass(eq=False)
+class _Series(Population):
+    sample: Sample
+    size: int
+    description: str
+    block_kind: str
+    length: int
+
+    kind = "blocks"
+
+    def batch(self, demand: Demand) -> int:
+        return max(
+            1, (1 << 16) // self._most_blocks if demand.units_only else (1 << 18) // self.size
+        )
+
+    @property
+    def _most_blocks(self) -> int:
+        """For stationary blocks, enough in all but one resample in a billion."""
+        usual = -(-self.size // self.length)
+        extra = 6 * math.sqrt(usual) + 12 if self.block_kind == "stationary" else 0
+        return min(self.size, usual + int(extra))
+
+    def draw(self, stream: Stream, start: int, stop: int, demand: Demand) -> "_Runs":
+        places = self.sample.n - (self.length - 1) * (self.block_kind == "moving")
+        firsts = indices(stream.key, start, stop, self._most_blocks, places)
+        lengths = np.full((1, self._most_blocks), float(self.length))
+        if self.block_kind == "stationary" and self.length > 1:
+            lengths = uniforms(stream.child("lengths").key, start, stop, self._most_blocks)
+            np.log(lengths, out=lengths)
+            lengths *= 1.0 / math.log1p(-1.0 / self.length)
+            np.ceil(lengths, out=lengths)
+        return _Runs(self.sample, start, stop, self.size, self, firsts, lengths)
+
+
+@dataclass(eq=False)
+class _Runs(Resamples):
+    """Runs follow each other until a resample is full, and the last one takes what is left."""
+
+    series: _Series
+    firsts: Indices
+    lengths: Floats
+
+    @property
+    def inflation(self) -> float:
+        return self.sample.n / self.size
+
+    def stretch_sums(self, running: Floats, edges: Indices) -> Floats:
+        sums = np.zeros((len(running), self.count, edges.size - 1))
+        _sum_stretches(self.firsts, self.lengths, running, edges, sums)
+        return sums
+
+    @lazy
+    def _rows(self) -> Indices:
+        rows = np.empty((self.count, self.size), np.uint32)
+        _list_rows(self.firsts, self.lengths, self.sample.n, rows)
+        return rows
+
+    @lazy
+    def _counts(self) -> Weights:
+        return count_places(self._rows, self.sample.n)
+
+    def weights(self, sorted_by: int | None = None) -> Weights:
+        counts = self._counts
+        return counts if sorted_by is None else spread(counts, self.sample.order(sorted_by))
+
+    def rows(self) -> Iterator[tuple[Indices, Indices | None]]:
+        return ((rows, None) for rows in self._rows)
+
+    def stacked(self) -> list["np.ndarray[Any, Any]"]:
+        return [gather(argument.as_array(), self._rows) for argument in self.sample.arguments]
+
+    def nested(self, inner: Inner) -> Resamples:
+        runs = self.series.draw(inner.stream, inner.start, inner.stop, Demand())
+        rows = look_up(self._rows, runs._rows, inner.start - self.start * inner.each, inner.each)
+        return replace(runs, sample=self.sample, firsts=rows, lengths=np.ones((1, self.size)))
+
+
+@kernel
+def _list_rows(firsts: Indices, lengths: Floats, n: int, rows: Indices) -> None:
+    size, last = rows.shape[1], firsts.shape[1] - 1
+    for resample in range(rows.shape[0]):
+        line, done, run = min(resample, len(lengths) - 1), 0, 0
+        while done < size:
+            length = size - done if run == last else min(int(lengths[line, run]), size - done)
+            row = int(firsts[resample, run])
+            for place in range(done, done + length):
+                rows[resample, np.uint64(place)] = row
+                row = row + 1 if row + 1 < n else 0
+            done, run = done + length, run + 1
+
+
+@kernel
+def _sum_stretches(
+    firsts: Indices, lengths: Floats, running: Floats, edges: Indices, sums: Floats
+) -> None:
+    """A run costs two look-ups in the running sums, however long it is."""
+    n, last = running.shape[1] - 1, firsts.shape[1] - 1
+    for feature in range(sums.shape[0]):
+        before = running[feature]
+        for resample in range(sums.shape[1]):
+            line, run, row, left = min(resample, len(lengths) - 1), -1, 0, 0
+            for stretch in range(sums.shape[2]):
+                total, room = 0.0, edges[stretch + 1] - edges[stretch]
+                while room:
+                    if left == 0:
+                        run += 1
+                        row = int(firsts[resample, np.uint64(run)])
+                        left = edges[-1] if run == last else int(lengths[line, np.uint64(run)])
+                    step = min(left, room, n - row)
+                    total += before[np.uint64(row + step)] - before[np.uint64(row)]
+                    row, left, room = row + step if row + step < n else 0, left - step, room - step
+                sums[feature, resample, stretch] = total

@@ -1,0 +1,79 @@
+"""Standardised effect sizes between two arms of one column each."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from bootjack.arrays import Floats, Weights
+from bootjack.contracts import Arms, Estimator, Statistic, Term
+from bootjack.errors import InputError
+from bootjack.sample import Sample
+from bootjack.statistics.contrasts import ArmsEstimator, TwoArms
+from bootjack.statistics.moments import mean, sd
+from bootjack.statistics.ranks import Ranking, WeightedEstimator, ranking_score
+
+
+@dataclass(frozen=True)
+class _Effect(TwoArms):
+    name: str
+
+    def bind(self, samples: Sequence[Sample]) -> list[Estimator]:
+        arms = self.arms(samples)
+        if any(len(arm.names) > 1 for arm in arms):
+            raise InputError(f"{self.name} takes one column in each arm. Choose it with `columns`.")
+        if self.name != "cliffs_delta":
+            return [_StandardisedDifference(self, arms)]
+        scores = np.concatenate([arm.column(0) for arm in arms])
+        function = partial(_dominance, Ranking(scores, np.arange(scores.size) < arms[0].n))
+        return [WeightedEstimator(Term(self.name, (-1.0, 1.0), "fisher"), samples, function)]
+
+
+EFFECTS: dict[str, Callable[[int | None], Statistic]] = {
+    name: partial(_Effect, name=name) for name in ("cohens_d", "hedges_g", "cliffs_delta")
+}
+
+
+def _dominance(ranking: Ranking, *weights: Weights) -> Floats:
+    """P(a > b) - P(a < b), which is 2 AUC - 1. Paired arms share their weights."""
+    count = max(map(len, weights))
+    both = [np.broadcast_to(w, (count, w.shape[1])) for w in (weights[0], weights[-1])]
+    return 2.0 * ranking_score(ranking, 0, np.concatenate(both, axis=1)) - 1.0
+
+
+class _StandardisedDifference(ArmsEstimator):
+    """Cohen's d: the difference of means over the pooled sd. Hedges' g removes its normal bias."""
+
+    def __init__(self, effect: _Effect, arms: Sequence[Sample]) -> None:
+        degrees = np.array([arm.observations - 1.0 for arm in arms])
+        self._shares, half = np.sqrt(degrees / degrees.sum()), degrees.sum() / 2
+        bias = math.sqrt(half) * math.exp(math.lgamma(half - 0.5) - math.lgamma(half))
+        self._factor = 1.0 / bias if effect.name == "hedges_g" else 1.0
+        a, b = (_MeanAndSd(arm) for arm in arms)
+        super().__init__(effect.split is not None, arms, a, b)
+        means = (float(a.estimate[0]), float(b.estimate[0]))
+        self.terms = (Term(effect.name, normal_theory="t", arms=Arms(means, None, effect.name)),)
+
+    def combine(self, a: Floats, b: Floats) -> Floats:
+        pooled = np.hypot(self._shares[0] * a[1:], self._shares[1] * b[1:])
+        values: Floats = self._factor * (a[:1] - b[:1]) / pooled
+        return values
+
+
+class _MeanAndSd(Estimator):
+    def __init__(self, sample: Sample) -> None:
+        self._parts = [statistic.bind([sample])[0] for statistic in (mean(), sd())]
+        self.demand, self.batch = self._parts[1].demand, self._parts[1].batch
+        self.estimate = np.concatenate([part.estimate for part in self._parts])
+
+    def evaluate(self, *resamples: Any) -> Floats:
+        return np.concatenate([part.evaluate(*resamples) for part in self._parts])
+
+    def units(self, part: int) -> int:
+        return self._parts[0].units(part)
+
+    def jackknife(self, part: int, start: int, stop: int) -> Floats:
+        return np.concatenate([one.jackknife(part, start, stop) for one in self._parts])

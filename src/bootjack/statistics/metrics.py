@@ -1,0 +1,126 @@
+"""Errors of predictions, as formulas over sums. The columns are the truth and the prediction."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from bootjack.contracts import Statistic, Term
+from bootjack.errors import InputError
+from bootjack.sample import Sample
+from bootjack.statistics.moments import mean_of, notice_proportion, ratio_of_sums
+from bootjack.statistics.sums import Moments, SumStatistic
+
+_SHARE, _POSITIVE = (0.0, 1.0), (0.0, np.inf)
+
+
+def accuracy() -> Statistic:
+    """The share of rows whose two labels are equal."""
+    term = Term("accuracy", normal_theory="t")
+    return SumStatistic(term, mean_of, 2, refine=notice_proportion, from_labels=_agreement)
+
+
+def _agreement(sample: Sample) -> list[Any]:
+    truth, predicted = (sample.labels(column) for column in (0, 1))
+    if (sample.numbers[0] is None) != (sample.numbers[1] is None):
+        raise InputError("One column of labels holds numbers and the other text. Convert one.")
+    return [truth == predicted]
+
+
+def precision(positive: Any = None) -> Statistic:
+    """Of the rows predicted positive, the share that are. `positive` is that class's label."""
+    return _hit_rate("precision", positive, 0.0)
+
+
+def recall(positive: Any = None) -> Statistic:
+    """Of the positive rows, the share that are predicted so."""
+    return _hit_rate("recall", positive, 1.0)
+
+
+def f1(positive: Any = None) -> Statistic:
+    """The harmonic mean of precision and recall."""
+    return _hit_rate("f1", positive, 0.5)
+
+
+def _hit_rate(name: str, positive: Any, truth_share: float) -> Statistic:
+    return SumStatistic(
+        Term(name, _SHARE, normal_theory="t"),
+        ratio_of_sums,
+        2,
+        centred=False,
+        refine=None if truth_share == 0.5 else _notice_trials,
+        from_labels=partial(_hits, positive=positive, truth_share=truth_share),
+    )
+
+
+def _hits(sample: Sample, positive: Any, truth_share: float) -> list[Any]:
+    truth, predicted = (is_positive(sample, column, positive) for column in (0, 1))
+    return [truth & predicted, truth_share * truth + (1.0 - truth_share) * predicted]
+
+
+def _notice_trials(term: Term, sample: Sample, column: int) -> Term:
+    """Given the rows in its denominator, the numerator is binomial."""
+    design = sample.design
+    if not design.is_simple:
+        return term
+    copies = 1.0 if design.copies is None else design.copies
+    successes, trials = (int((sample.column(k) * copies).sum()) for k in (0, 1))
+    return replace(term, successes=successes, trials=trials)
+
+
+def is_positive(sample: Sample, column: int, positive: Any) -> Any:
+    """Without a label for the positive class, it is 1 or True, and the other 0, -1 or False."""
+    labels, name = sample.labels(column), sample.names[column]
+    if positive is not None:
+        flags = np.asarray(labels == positive, bool)
+        if column == 0 and not flags.any():
+            raise InputError(f"Column {name!r} has no label {positive!r}. Check `positive`.")
+        return flags
+    flags = labels == 1
+    if not ((flags | (labels == 0)).all() or (flags | (labels == -1)).all()):
+        row = int(np.argmax(~(flags | (labels == 0))))
+        (label,) = labels[row : row + 1].tolist()
+        raise InputError(
+            f"Column {name!r} should hold labels 0 and 1, but has {label!r} at "
+            f"{sample.row_name(row)}. Put the truth first and turn scores into labels, or name "
+            "the positive class, as in precision(positive='yes')."
+        )
+    return flags
+
+
+def mae() -> Statistic:
+    """The mean absolute error."""
+    term = Term("mae", _POSITIVE, normal_theory="t")
+    return SumStatistic(term, mean_of, 2, from_numbers=_absolute_error)
+
+
+def _absolute_error(columns: Sequence[Any]) -> list[Any]:
+    return [np.abs(columns[0] - columns[1])]
+
+
+def rmse() -> Statistic:
+    """The root mean squared error."""
+    term = Term("rmse", _POSITIVE, "log")
+    return SumStatistic(term, _rmse, 2, centred=False, from_numbers=_absolute_error)
+
+
+def _rmse(m: Moments) -> Any:
+    return np.sqrt(m.raw(0, 0)) * m.unit[0]
+
+
+def r_squared() -> Statistic:
+    """1 less the mean squared error over the variance of the truth."""
+    term = Term("r_squared", (-np.inf, 1.0), "log of rest")
+    return SumStatistic(term, _r_squared, 2, from_numbers=_error_and_truth)
+
+
+def _error_and_truth(columns: Sequence[Any]) -> list[Any]:
+    return [columns[0] - columns[1], columns[0]]
+
+
+def _r_squared(m: Moments) -> Any:
+    squared_error = m.spread(0) * (m.unit[0] / m.unit[1]) ** 2 + (m.mean(0) / m.unit[1]) ** 2
+    spread = m.spread(1)
+    return 1.0 - squared_error / np.where(spread.real > 0, spread, np.nan)

@@ -1,0 +1,182 @@
+"""Statistics of ranks across rows: one pass over the weights of rows that are sorted once."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from bootjack.arrays import Flags, Floats, Indices, Weights
+from bootjack.contracts import Demand, Estimator, Resamples, Statistic, Term
+from bootjack.errors import InputError
+from bootjack.interrupt import checkpoint
+from bootjack.jit import kernel
+from bootjack.sample import Sample
+from bootjack.statistics.binding import column_groups, only_sample
+from bootjack.statistics.deletion import Recomputing
+from bootjack.statistics.metrics import is_positive
+
+OnWeights = Callable[..., Floats]
+"""From the row weights of each sample, in the order of the rows, to a value for each resample."""
+
+
+class WeightedEstimator(Recomputing):
+    """One term, from a function of weights."""
+
+    demand = Demand()
+    most_rows_to_nest = 100
+
+    def __init__(self, term: Term, samples: Sequence[Sample], function: OnWeights) -> None:
+        super().__init__([sample.design for sample in samples])
+        self._samples, self._function = samples, function
+        self.terms = (replace(term, robust=True, has_steady_error=False),)
+        self._whole = [sample.design.row_weights(sample.n)[None] for sample in samples]
+        self.estimate = function(*self._whole)
+
+    def evaluate(self, *resamples: Resamples) -> Floats:
+        if resamples[0].values() is not None:
+            raise InputError(
+                f"The {self.terms[0].name} ranks the rows that there are, so it cannot "
+                "take simulated ones. Use scheme=None, or write it as a function."
+            )
+        return self._function(*(part.weights() for part in resamples))[None]
+
+    def jackknife(self, part: int, start: int, stop: int) -> Floats:
+        values, weights = [], list(self._whole)
+        for unit in range(start, stop):
+            checkpoint()
+            weights[part] = self.weights_without(part, unit)[None]
+            values.append(self._function(*weights))
+        return np.concatenate(values)[None]
+
+
+@dataclass(frozen=True)
+class _RankStatistic(Statistic):
+    term: Term
+    make: Callable[[Sample], OnWeights]
+    classes: Callable[[Sample], Flags] | None = None
+
+    def __repr__(self) -> str:
+        return self.term.name
+
+    def natural_strata(self, sample: Sample) -> Flags | None:
+        return self.classes(sample) if self.classes and len(sample.names) == 2 else None
+
+    def bind(self, samples: Sequence[Sample]) -> list[Estimator]:
+        sample = only_sample(samples, self.term.name)
+        column_groups(sample, 2, self.term.name)
+        return [WeightedEstimator(self.term, samples, self.make(sample))]
+
+
+def auc(positive: Any = None) -> Statistic:
+    """The area under the ROC curve, of labels and scores. Ties count one half.
+
+    It does not depend on how common the classes are, so each is resampled on its own.
+    """
+    make = partial(_ranking, positive=positive, which=0)
+    return _RankStatistic(
+        Term("auc", (0.0, 1.0), "logit"), make, partial(_classes, positive=positive)
+    )
+
+
+def average_precision(positive: Any = None) -> Statistic:
+    """The precision at each positive row's score, averaged over those rows."""
+    make = partial(_ranking, positive=positive, which=1)
+    return _RankStatistic(Term("average_precision", (0.0, 1.0), "logit"), make)
+
+
+def _classes(sample: Sample, positive: Any) -> Flags:
+    flags: Flags = is_positive(sample, 0, positive)
+    if min(flags.sum(), (~flags).sum()) < 2 and sample.design.copies is None:
+        raise InputError(
+            f"Column {sample.names[0]!r} has {flags.sum():,} positive rows of {flags.size:,}. "
+            "Ranking needs at least 2 of each class, with the labels in the first column."
+        )
+    return flags
+
+
+def _ranking(sample: Sample, positive: Any, which: int) -> OnWeights:
+    return partial(ranking_score, Ranking(sample.column(1), _classes(sample, positive)), which)
+
+
+class Ranking:
+    """Rows by falling score, each marked as positive or not, and as the last of its ties or not."""
+
+    def __init__(self, scores: Floats, positive: Flags) -> None:
+        self.order, self.ends = _order_and_ends(-scores)
+        self.positive = positive[self.order]
+
+
+def ranking_score(ranking: Ranking, which: int, weights: Weights) -> Floats:
+    out = np.empty(len(weights))
+    _rank_scores(weights, ranking.order, ranking.positive, ranking.ends, which == 1, out)
+    return out
+
+
+def _order_and_ends(values: Floats) -> tuple[Indices, Flags]:
+    order = np.argsort(values).astype(np.uint32)
+    ordered = values[order]
+    return order, np.append(ordered[1:] != ordered[:-1], True)
+
+
+@kernel
+def _rank_scores(
+    weights: Weights, order: Indices, positive: Flags, ends: Flags, precision: bool, out: Floats
+) -> None:
+    for resample in range(out.size):
+        # Counts stay integers, whose additions need not wait for each other.
+        hits = misses = hits_before = misses_before = area = weights[0, 0] * 0
+        average = 0.0
+        for place in range(order.size):
+            weight = weights[resample, order[place]]
+            hits += weight * positive[place]
+            misses += weight * (not positive[place])
+            if ends[place]:
+                area += (misses - misses_before) * (hits + hits_before)
+                if precision and hits > hits_before:
+                    average += (hits - hits_before) * (hits / (hits + misses))
+                hits_before, misses_before = hits, misses
+        out[resample] = average / hits if precision else 0.5 * area / (1.0 * hits * misses)
+
+
+def spearman() -> Statistic:
+    """Spearman's correlation: Pearson's, of ranks that ties share equally."""
+    return _RankStatistic(Term("spearman", (-1.0, 1.0), "fisher"), _spearman)
+
+
+def _spearman(sample: Sample) -> OnWeights:
+    codes = [np.unique(sample.column(column), return_inverse=True)[1] for column in (0, 1)]
+    return partial(_rank_correlation, np.array(codes, np.uint32))
+
+
+def _rank_correlation(codes: Indices, weights: Weights) -> Floats:
+    out = np.empty(len(weights))
+    _correlate_ranks(weights, codes, out)
+    return out
+
+
+@kernel
+def _correlate_ranks(weights: Weights, codes: Indices, out: Floats) -> None:
+    """`codes` numbers the distinct values of each column in rising order."""
+    ranks, squares = np.empty(codes.shape), np.empty(2)
+    for resample in range(out.size):
+        w, total = weights[resample], 0.0
+        ranks[:] = 0.0
+        for row in range(w.size):
+            ranks[0, codes[0, row]] += w[row]
+            ranks[1, codes[1, row]] += w[row]
+            total += w[row]
+        for column in range(2):
+            below, square = -0.5 * total, 0.0
+            for code in range(w.size):
+                tied = ranks[column, code]
+                ranks[column, code] = below + 0.5 * tied
+                square += tied * (below + 0.5 * tied) ** 2
+                below += tied
+            squares[column] = square if square > 1e-20 * total**3 else np.nan
+        cross = 0.0
+        for row in range(w.size):
+            cross += w[row] * ranks[0, codes[0, row]] * ranks[1, codes[1, row]]
+        r = cross / np.sqrt(squares[0] * squares[1])
+        out[resample] = np.sign(r) if abs(r) > 1.0 - 1e-14 else r
