@@ -9,9 +9,12 @@ from bootjack.inference.tails import Side, opposite
 
 
 def student(evidence: Evidence, tail: float, side: Side) -> float:
-    if math.isnan(evidence.plain_error):
-        return side * math.inf
-    return evidence.stepped(side * t_beyond(tail, evidence.degrees) * evidence.plain_error)
+    return evidence.estimate + side * student_margin(evidence, tail)
+
+
+def student_margin(evidence: Evidence, tail: float) -> float:
+    error = evidence.plain_error
+    return math.inf if math.isnan(error) else t_beyond(tail, evidence.degrees) * error
 
 
 def chi_square(evidence: Evidence, tail: float, side: Side) -> float:
