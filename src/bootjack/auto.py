@@ -47,7 +47,7 @@ class _Chooser:
             return "combined"
         if self.kind == "blocks":
             is_steady = self.track.has_errors or term.has_steady_error
-            return "symmetric" if self.can_studentize and is_steady else "expanded"
+            return _studentized(term, True) if self.can_studentize and is_steady else "expanded"
         if self.kind == "model":
             return "studentized" if self.can_studentize else "basic"
         if self.kind == "subsamples":
@@ -70,13 +70,13 @@ class _Chooser:
             # The replicates of a statistic that is built on a few ranks are spread widely enough.
             return "bca" if term.robust else "expanded-bca"
         if not term.has_steady_error:
-            return "expanded"
+            # A few rows in one class leave replicates that cannot reach far enough from a bound.
+            is_bounded = term.scale in ("logit", "fisher")
+            return "scaled-t" if is_bounded and self.track.degrees[index] <= 30 else "expanded"
         if not self.can_studentize:
             return "expanded-bca"
-        if term.scale == "fisher":
-            return "symmetric"
-        is_guarded = self.n <= GUARDED[term.normal_theory] and not term.robust
-        return "guarded" if is_guarded else "studentized"
+        # A difference of two skewed arms can look skewed either way, at any size.
+        return _studentized(term, bool(term.arms) or self.n <= GUARDED[term.normal_theory])
 
     def _needs_own_limits(self, term: Term) -> bool:
         arms = term.arms.terms if term.arms else None
@@ -101,6 +101,12 @@ class _Chooser:
             steps = (np.diff(values) > 1e-9 * np.ptp(values, axis=1, keepdims=True)).sum(axis=1)
         smooth: list[bool] = (steps >= min(6, values.shape[1] // 2)).tolist()
         return smooth
+
+
+def _studentized(term: Term, is_small: bool) -> str:
+    if term.scale == "fisher":
+        return "symmetric"
+    return "guarded" if is_small and not term.robust else "studentized"
 
 
 def _is_extreme(quantile: Quantile) -> bool:

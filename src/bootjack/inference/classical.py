@@ -9,10 +9,15 @@ from bootjack.inference.tails import Side, opposite
 
 
 def student(evidence: Evidence, tail: float, side: Side) -> float:
-    return evidence.estimate + side * student_margin(evidence, tail)
+    return evidence.estimate + side * _margin(evidence, tail)
 
 
-def student_margin(evidence: Evidence, tail: float) -> float:
+def scaled_student(evidence: Evidence, tail: float, side: Side) -> float:
+    """On the term's own scale, such as the logit of an AUC."""
+    return evidence.stepped(side * _margin(evidence, tail))
+
+
+def _margin(evidence: Evidence, tail: float) -> float:
     error = evidence.plain_error
     return math.inf if math.isnan(error) else t_beyond(tail, evidence.degrees) * error
 

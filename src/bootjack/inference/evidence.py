@@ -202,12 +202,16 @@ class Evidence:
 
     @lazy
     def plain_error(self) -> float:
-        """The standard error for Student's t: by formula, or else the larger of two estimates."""
+        """The standard error for Student's t.
+
+        Formulas are too small where a few units weigh much, and the jackknife is not.
+        """
         formula = self.source.formula_error
-        if formula is not None:
+        if formula is not None and (self.source.design.is_simple or self.term.robust):
             return float(formula[self.index])
         if not self.term.robust and self.jackknife.standard_error > 0:
-            return max(self.jackknife.standard_error, self.standard_error)
+            other = self.standard_error if formula is None else float(formula[self.index])
+            return max(self.jackknife.standard_error, other)
         return self.standard_error * self.narrowness
 
     @lazy

@@ -75,6 +75,7 @@ METHODS: dict[str, Method] = {
     "double": _from_replicates(percentiles.double, "ranks"),
     "boundary": Method(_boundary),
     "t": Method(classical.student, ()),
+    "scaled-t": Method(classical.scaled_student, ()),
     "chi-square": Method(
         classical.chi_square,
         (),

@@ -47,7 +47,7 @@ def guarded(evidence: Evidence, tail: float, side: Side) -> float:
     """
     limit, theory = studentized(evidence, tail, side), evidence.term.normal_theory
     if theory == "t":
-        guard = evidence.stepped(side * classical.student_margin(evidence, tail))
+        guard = classical.scaled_student(evidence, tail, side)
     elif theory == "chi-square":
         guard = classical.chi_square(evidence, tail, side) if side > 0 else limit
     else:

@@ -9,7 +9,7 @@ from bootjack.errors import InputError
 from bootjack.sample import Sample
 
 _FEWEST_BLOCKS = 5
-_FOR_COVERAGE = 2.0
+_FOR_COVERAGE = 3.0
 """The usual rule minimises the error of the variance. Intervals cover better with longer blocks."""
 
 
