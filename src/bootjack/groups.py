@@ -29,6 +29,7 @@ class Group:
     samples: Callable[[], list[Sample]]
     """Raises if the group cannot be used."""
     streams: tuple[str, ...]
+    """One for each sample. A group that is compared with several others keeps its own."""
 
 
 @dataclass(eq=False)
@@ -49,7 +50,12 @@ class Grouped(Analysis):
         return list(self.notes)
 
     def total_rows(self) -> int:
-        return sum({id(group): group.n for group in self.groups}.values())
+        rows = {
+            stream: population.sample.observations
+            for track in self.tracks
+            for stream, population in zip(track.run.streams, track.run.populations, strict=True)
+        }
+        return sum(rows.values())
 
     def description(self) -> str:
         each = list(dict.fromkeys(track.population.description for track in self.tracks))

@@ -17,8 +17,8 @@ from bootjack.sample import Sample
 
 def by_roles(by: Any) -> dict[str, Any]:
     """A short list of text is several columns' names; anything else is one column."""
-    is_names = isinstance(by, list) and all(isinstance(name, str) for name in by)
-    if is_names and len(set(by)) == len(by) < 10:
+    is_names = isinstance(by, list | tuple) and all(isinstance(name, str) for name in by)
+    if is_names and len(set(by)) == len(by) and 0 < len(by) < 10:
         return {f"by {k + 1}": name for k, name in enumerate(by)}
     return {"by": by}
 
@@ -35,12 +35,12 @@ def grouped(
         raise InputError("`by` splits the rows of one sample, so it cannot go with paired=False.")
     by = [column for role, column in tables[0].roles.items() if role.startswith("by")]
     others = {role: column for role, column in tables[0].roles.items() if not role.startswith("by")}
-    table = replace(tables[0], title="The group", roles=others)
+    table = replace(tables[0], roles=others)
     parts = split(by, incomplete_rows(table, nan_policy, reader))
-    groups = [
-        Group(label, rows.size, dropped, _Rows(table, rows, dropped, reader), (f"group {label!r}",))
-        for label, rows, dropped in zip(parts.labels, parts.rows, parts.dropped, strict=True)
-    ]
+    groups = []
+    for label, rows, dropped in zip(parts.labels, parts.rows, parts.dropped, strict=True):
+        samples = _Rows(replace(table, title=f"Group {label!r}"), rows, dropped, reader)
+        groups.append(Group(label, rows.size, dropped, samples, (f"group {label!r}",)))
     notes = []
     if parts.unlabelled:
         message = (

@@ -32,7 +32,10 @@ def encode(labels: Any, sort: bool = False) -> tuple[Indices, list[Any]]:
     """A number for each label, and the label of each number."""
     import pandas as pd
 
-    codes, distinct = pd.factorize(labels, sort=sort)
+    try:
+        codes, distinct = pd.factorize(labels, sort=sort)
+    except TypeError as error:
+        raise InputError(f"These values cannot be labels ({error}). Use text or numbers.") from None
     return codes.astype(np.uint32), distinct.tolist()
 
 

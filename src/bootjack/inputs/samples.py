@@ -77,8 +77,8 @@ def gather_arms(
     given = design.given().items()
     each = {role: [value] * 2 if paired else _for_each(role, value, 2) for role, value in given}
     arms = []
-    for k, (name, arm) in enumerate((("a", a), ("b", b))):
-        roles = {role: values[k] for role, values in each.items()}
+    for k, (name, arm) in enumerate((("a", a), ("b", b if columns is not None else _like(a, b)))):
+        roles = _roles_of(each, k)
         arms.append(
             replace(tables(arm, columns, True, reader, roles, name)[0], title=f"Arm {name}")
         )
@@ -88,6 +88,20 @@ def gather_arms(
     require_aligned([first[0], second[0]], ["a", "b"])
     both = replace(arms[0], title="The sample of pairs", arguments=first + second)
     return [_complete(both, nan_policy, replace(reader, agrees=None))], len(first)
+
+
+def _like(a: Any, b: Any) -> Any:
+    """Frames with the same columns are compared name by name, whatever their order."""
+    names, others = column_names(a), column_names(b)
+    if not names or not others or names == others or set(names) != set(others):
+        return b
+    if isinstance(b, Mapping):
+        return {name: b[name] for name in names}
+    return b.select(names) if hasattr(type(b), "select") else b[names]
+
+
+def _roles_of(each: Mapping[str, Sequence[Any]], k: int) -> dict[str, Any]:
+    return {role: values[k] for role, values in each.items() if values[k] is not None}
 
 
 def _complete(table: Table, nan_policy: str, reader: Reader) -> Sample:
@@ -124,9 +138,7 @@ def tables(
         return [_table("The sample", data, names, columns, roles, reader)]
     each = {role: _for_each(role, value, len(data)) for role, value in roles.items()}
     return [
-        _table(
-            f"Sample {name}", [data[k]], [name], columns, {r: v[k] for r, v in each.items()}, reader
-        )
+        _table(f"Sample {name}", [data[k]], [name], columns, _roles_of(each, k), reader)
         for k, name in enumerate(names)
     ]
 
@@ -161,6 +173,12 @@ def _table(
 
 
 def _role(role: str, value: Any, data: Any) -> Argument:
+    known = column_names(data) or ()
+    is_list = isinstance(value, list | tuple) and 0 < len(value) <= len(known)
+    if is_list and all(isinstance(name, str) and name in known for name in value):
+        raise InputError(
+            f"`{role}` takes one column's name, not {value!r}. Combine the columns into one label."
+        )
     if not _is_name(value):
         column = adopt(value, None, role)
     elif column_names(data) is None:

@@ -24,6 +24,15 @@ class Split:
     unlabelled: int
 
 
+def _labels(column: Argument) -> Any:
+    """The categories of a pandas column have an order of their own."""
+    if column.labels is not None:
+        series = column.native if column.is_vector else column.native.iloc[:, 0]
+        if series.dtype == "category":
+            return series.array
+    return column.column(0)
+
+
 def split(by: list[Argument], incomplete: Flags | None) -> Split:
     labelled = np.flatnonzero(~np.any([column.missing(0) for column in by], axis=0))
     if not labelled.size:
@@ -31,7 +40,7 @@ def split(by: list[Argument], incomplete: Flags | None) -> Split:
     codes = np.zeros(labelled.size, np.int64)
     labels: list[tuple[Any, ...]] = [()]
     for column in by:
-        inner, names = encode(column.column(0)[labelled], sort=True)
+        inner, names = encode(_labels(column)[labelled], sort=True)
         joint, pairs = encode(codes * len(names) + inner, sort=True)
         codes = joint.astype(np.int64)
         labels = [(*labels[pair // len(names)], names[pair % len(names)]) for pair in pairs]

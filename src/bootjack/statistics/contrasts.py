@@ -169,7 +169,9 @@ class _ContrastEstimator(ArmsEstimator):
             bounds = (a.bounds[0] - b.bounds[1], a.bounds[1] - b.bounds[0])
         elif is_positive:
             bounds, scale = (kind.null - 1.0, np.inf), kind.scale
-        can_combine = not self._is_paired and (name == "difference" or is_positive)
+        # Nothing in the data bounds a maximum, so pairing cannot narrow a contrast of two.
+        is_extreme = a.quantile is not None and a.quantile.p in (0.0, 1.0)
+        can_combine = (is_extreme or not self._is_paired) and (name == "difference" or is_positive)
         return Term(
             f"{kind.title} {a.name}",
             bounds,

@@ -44,14 +44,20 @@ def _dominance(ranking: Ranking, *weights: Weights) -> Floats:
     return 2.0 * ranking_score(ranking, 0, np.concatenate(both, axis=1)) - 1.0
 
 
+def _hedges_factor(degrees: float) -> float:
+    if degrees > 10_000:  # the logarithms below would cancel, and this is as exact
+        return 1.0 - 3.0 / (4.0 * degrees - 1.0)
+    half = degrees / 2
+    return math.exp(math.lgamma(half) - math.lgamma(half - 0.5)) / math.sqrt(half)
+
+
 class _StandardisedDifference(ArmsEstimator):
     """Cohen's d: the difference of means over the pooled sd. Hedges' g removes its normal bias."""
 
     def __init__(self, effect: _Effect, arms: Sequence[Sample]) -> None:
         degrees = np.array([arm.observations - 1.0 for arm in arms])
-        self._shares, half = np.sqrt(degrees / degrees.sum()), degrees.sum() / 2
-        bias = math.sqrt(half) * math.exp(math.lgamma(half - 0.5) - math.lgamma(half))
-        self._factor = 1.0 / bias if effect.name == "hedges_g" else 1.0
+        self._shares = np.sqrt(degrees / degrees.sum())
+        self._factor = _hedges_factor(degrees.sum()) if effect.name == "hedges_g" else 1.0
         a, b = (_MeanAndSd(arm) for arm in arms)
         super().__init__(effect.split is not None, arms, a, b)
         means = (float(a.estimate[0]), float(b.estimate[0]))

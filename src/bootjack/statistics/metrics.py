@@ -26,6 +26,15 @@ def _agreement(sample: Sample) -> list[Any]:
     truth, predicted = (sample.labels(column) for column in (0, 1))
     if (sample.numbers[0] is None) != (sample.numbers[1] is None):
         raise InputError("One column of labels holds numbers and the other text. Convert one.")
+    classes, guesses = sample.numbers
+    if classes is not None and guesses is not None and (classes == classes.round()).all():
+        is_score = guesses != guesses.round()
+        if is_score.any():
+            row = int(is_score.argmax())
+            raise InputError(
+                f"Column {sample.names[1]!r} has {guesses[row]:g} at {sample.row_name(row)}, but "
+                "the true labels are whole numbers. Turn scores into labels, or use 'auc'."
+            )
     return [truth == predicted]
 
 

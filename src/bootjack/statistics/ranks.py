@@ -19,6 +19,8 @@ from bootjack.statistics.metrics import is_positive
 
 OnWeights = Callable[..., Floats]
 """From the row weights of each sample, in the order of the rows, to a value for each resample."""
+OnValues = Callable[[Any], Floats]
+"""From simulated columns, each with a line for every resample, to a value for each resample."""
 
 
 class WeightedEstimator(Recomputing):
@@ -27,15 +29,23 @@ class WeightedEstimator(Recomputing):
     demand = Demand()
     most_rows_to_nest = 100
 
-    def __init__(self, term: Term, samples: Sequence[Sample], function: OnWeights) -> None:
+    def __init__(
+        self,
+        term: Term,
+        samples: Sequence[Sample],
+        function: OnWeights,
+        on_values: OnValues | None = None,
+    ) -> None:
         super().__init__([sample.design for sample in samples])
-        self._samples, self._function = samples, function
+        self._samples, self._function, self._on_values = samples, function, on_values
         self.terms = (replace(term, robust=True, has_steady_error=False),)
         self._whole = [sample.design.row_weights(sample.n)[None] for sample in samples]
         self.estimate = function(*self._whole)
 
     def evaluate(self, *resamples: Resamples) -> Floats:
-        if resamples[0].values() is not None:
+        if (values := resamples[0].values()) is not None:
+            if self._on_values:
+                return self._on_values(values)[None]
             raise InputError(
                 f"The {self.terms[0].name} ranks the rows that there are, so it cannot "
                 "take simulated ones. Use scheme=None, or write it as a function."
@@ -56,6 +66,7 @@ class _RankStatistic(Statistic):
     term: Term
     make: Callable[[Sample], OnWeights]
     classes: Callable[[Sample], Flags] | None = None
+    on_values: OnValues | None = None
 
     def __repr__(self) -> str:
         return self.term.name
@@ -66,7 +77,7 @@ class _RankStatistic(Statistic):
     def bind(self, samples: Sequence[Sample]) -> list[Estimator]:
         sample = only_sample(samples, self.term.name)
         column_groups(sample, 2, self.term.name)
-        return [WeightedEstimator(self.term, samples, self.make(sample))]
+        return [WeightedEstimator(self.term, samples, self.make(sample), self.on_values)]
 
 
 def auc(positive: Any = None) -> Statistic:
@@ -142,12 +153,22 @@ def _rank_scores(
 
 def spearman() -> Statistic:
     """Spearman's correlation: Pearson's, of ranks that ties share equally."""
-    return _RankStatistic(Term("spearman", (-1.0, 1.0), "fisher"), _spearman)
+    return _RankStatistic(Term("spearman", (-1.0, 1.0), "fisher"), _spearman, None, _on_new_values)
 
 
 def _spearman(sample: Sample) -> OnWeights:
-    codes = [np.unique(sample.column(column), return_inverse=True)[1] for column in (0, 1)]
-    return partial(_rank_correlation, np.array(codes, np.uint32))
+    return partial(_rank_correlation, _codes(sample.column(0), sample.column(1)))
+
+
+def _on_new_values(columns: Any) -> Floats:
+    ones = np.ones((1, columns[0].shape[1]))
+    return np.concatenate(
+        [_rank_correlation(_codes(x, y), ones) for x, y in zip(*columns, strict=True)]
+    )
+
+
+def _codes(*columns: Floats) -> Indices:
+    return np.array([np.unique(values, return_inverse=True)[1] for values in columns], np.uint32)
 
 
 def _rank_correlation(codes: Indices, weights: Weights) -> Floats:

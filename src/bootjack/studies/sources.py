@@ -47,7 +47,9 @@ class Source(ABC):
         population = self.population(n)
         if population is None:
             large = self.samples(-1, _LARGE)
-            return np.concatenate([e.estimate for s in statistics for e in s.bind(large)])
+            if len(large) > 1 or large[0].n != _LARGE:
+                return np.concatenate([e.estimate for s in statistics for e in s.bind(large)])
+            population = _Drawn(large[0], n)  # so that a sum is that of n rows
         values = []
         for estimator in (e for s in statistics for e in s.bind([population.sample])):
             ideal = population.ideal(
