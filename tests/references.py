@@ -72,6 +72,33 @@ ROBUST = {
 }
 ON_ALL_PAIRS = ("hodges_lehmann", "smoothed_median")
 
+
+def _spearman(x, y):
+    return stats.pearsonr(stats.rankdata(x, axis=-1), stats.rankdata(y, axis=-1), axis=-1).statistic
+
+
+def _auc(truth, score):
+    positives = truth.sum(-1)
+    wins = (stats.rankdata(score, axis=-1) * truth).sum(-1) - positives * (positives + 1) / 2
+    return wins / (positives * (1 - truth).sum(-1))
+
+
+def _average_precision(truth, score):
+    called, hits = (
+        stats.rankdata(np.where(counted, -score, np.inf), "max", axis=-1)
+        for counted in (True, truth == 1)
+    )
+    return (truth * hits / called).sum(-1) / truth.sum(-1)
+
+
+ON_SCORES = {"auc": _auc, "average_precision": _average_precision}
+ON_LABELS = {
+    "accuracy": lambda x, y: (x == y).mean(-1),
+    "precision": lambda x, y: (x * y).sum(-1) / y.sum(-1),
+    "recall": lambda x, y: (x * y).sum(-1) / x.sum(-1),
+    "f1": lambda x, y: 2 * (x * y).sum(-1) / (x + y).sum(-1),
+}
+
 REFERENCES = {
     "mean": lambda x: x.mean(-1),
     "sum": lambda x: x.sum(-1),
@@ -92,7 +119,15 @@ REFERENCES = {
     "max": lambda x: x.max(-1),
     "trimmed_mean(0.2)": lambda x: stats.trim_mean(x, 0.2, axis=-1),
     "winsorized_mean(0.2)": lambda x: winsorized(x).mean(-1),
+    "spearman": _spearman,
+    "mae": lambda x, y: np.abs(x - y).mean(-1),
+    "rmse": lambda x, y: np.sqrt(((x - y) ** 2).mean(-1)),
+    "r_squared": lambda x, y: (
+        1 - ((x - y) ** 2).mean(-1) / np.where(np.ptp(x, -1), x.var(-1), np.nan)
+    ),
     **ROBUST,
+    **ON_SCORES,
+    **ON_LABELS,
 }
 
 
@@ -103,7 +138,14 @@ def reference(name, columns, rows=slice(None)):
 def columns_for(name, x, y=None):
     """The tuple of columns that a statistic takes, made from `x`."""
     if name == "proportion":
-        return ((x > np.median(x)).astype(float),)
+        return (_upper_half(x),)
     if name in ROBUST or REFERENCES[name].__code__.co_argcount == 1:
         return (x,)
-    return x, (x + skewed(len(x), seed=99) if y is None else y)
+    y = x + skewed(len(x), seed=99) if y is None else y
+    if name in ON_SCORES or name in ON_LABELS:
+        return _upper_half(x), (y if name in ON_SCORES else _upper_half(y))
+    return x, y
+
+
+def _upper_half(x):
+    return (x > np.median(x)).astype(float)

@@ -33,7 +33,17 @@ RESAMPLED_METHODS = [
 ]
 METHODS = [
     *RESAMPLED_METHODS,
-    *("auto", "boundary", "t", "chi-square", "binomial", "order-statistic", "none"),
+    *(
+        "auto",
+        "boundary",
+        "t",
+        "scaled-t",
+        "combined",
+        "chi-square",
+        "binomial",
+        "order-statistic",
+        "none",
+    ),
 ]
 
 RARE = 1e-5
@@ -162,3 +172,12 @@ def assert_follows(draws, values, probabilities):
         np.bincount(nearest, minlength=atoms.size),
         np.bincount(edges.searchsorted(values), probabilities),
     )
+
+
+def assert_spread(draws, variance):
+    """The variance of independent draws, within its Monte Carlo error."""
+    assert_mean((draws - np.mean(draws, axis=0)) ** 2, variance)
+
+
+def assert_same_law(first, second):
+    assert stats.ks_2samp(first.round(9), second.round(9), method="asymp").pvalue > RARE

@@ -5,16 +5,17 @@ import pytest
 from support import METHODS, OPEN, run, skewed
 
 import bootjack as bj
-from bootjack.schemes import Balanced, Bayesian, MOutOfN, Parametric, Smoothed
+from bootjack.schemes import Balanced, Bayesian, Block, MOutOfN, Parametric, Smoothed
 
 ON_JACKKNIFE = {"bca", "expanded-bca"}
 # Each scheme, and the methods that are not valid for it.
 SCHEMES = {
     "rows": (None, set()),
     "balanced": (Balanced(), set()),
+    "blocks": (Block(length=2), set()),
     "smoothed": (Smoothed(), set()),
     "parametric": (Parametric("normal"), ON_JACKKNIFE),
-    "bayesian": (Bayesian(), {*ON_JACKKNIFE, "studentized", "symmetric", "guarded", "double"}),
+    "bayesian": (Bayesian(), {*ON_JACKKNIFE, "double"}),
     "subsamples": (MOutOfN(12, replace=False, rate=0.5), {*ON_JACKKNIFE, "double"}),
 }
 A, B = skewed(24), skewed(24, seed=1)
@@ -33,12 +34,20 @@ FAMILIES = {
     "batched function": (A, lambda x, axis: x.std(axis)),
     "independent samples": ((A, B[:15]), lambda a, b, axis: a.mean(axis) - b.mean(axis)),
 }
-ONLY_FOR = {"chi-square": "spread", "binomial": "proportion", "order-statistic": "quantile"}
+ONLY_FOR = {
+    "chi-square": "spread",
+    "binomial": "proportion",
+    "order-statistic": "quantile",
+    "combined": None,
+}
+WITH_FORMULA = {"sums", "spread", "proportion", "paired sums", "sorted weights", "solved"}
 
 
 def reason_to_refuse(scheme, family, method):
+    is_nested = method in ("studentized", "symmetric", "guarded") and family not in WITH_FORMULA
     reasons = {
-        "only for": ONLY_FOR.get(method, family) != family,
+        "second level": is_nested and scheme in ("bayesian", "subsamples"),
+        "only for": method in ONLY_FOR and (ONLY_FOR[method] != family or scheme == "blocks"),
         "not valid here": method in SCHEMES[scheme][1],
         "weights": scheme == "bayesian" and callable(FAMILIES[family][1]),
         "one sample": scheme == "subsamples" and family == "independent samples",

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from references import REFERENCES, columns_for, reference
+from references import ON_SCORES, REFERENCES, columns_for, reference
 from support import assert_follows, every_resample, run
 
 # Multiples of 1/4, so that the references see a constant resample as exactly constant.
@@ -13,12 +13,23 @@ pytestmark = pytest.mark.usefixtures("each_drawing")
 
 
 @pytest.mark.parametrize("n", [2, 3, 5, 6])
-@pytest.mark.parametrize("name", REFERENCES)
+@pytest.mark.parametrize("name", [name for name in REFERENCES if name not in ON_SCORES])
 def test_each_built_in(name, n):
     columns = columns_for(name, A[:n], B[:n])
     rows, probabilities = every_resample(n)
     replicates = run(columns, name, n_resamples=20_000).replicates
     assert_follows(replicates, reference(name, columns, rows), probabilities)
+
+
+def test_average_precision():
+    columns, (rows, probabilities) = columns_for("average_precision", A, B), every_resample(6)
+    replicates = run(columns, "average_precision", n_resamples=20_000).replicates
+    assert_follows(replicates, reference("average_precision", columns, rows), probabilities)
+
+
+def test_the_auc_of_two_rows_in_each_class_draws_one_from_each():
+    replicates = run(([0, 0, 1, 1], [1, 3, 2, 3]), "auc", n_resamples=20_000).replicates
+    assert_follows(replicates, [0, 0.5, 1], [0.25, 0.25, 0.5])
 
 
 @pytest.mark.parametrize("name", ["mean", "median", "iqr", "trimmed_mean(0.2)"])

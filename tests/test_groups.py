@@ -1,0 +1,158 @@
+"""`by` gives each group a result of its own, and contrasts compare them."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import stats
+from statsmodels.stats.multitest import multipletests
+from support import assert_spread, codes, finding, limits, run, skewed
+
+import bootjack as bj
+
+LABELS = np.tile(list("abcd"), 30)
+FRAME = pd.DataFrame({"g": LABELS, "x": skewed(120) + np.tile([0, 0.3, 0.8, 1.1], 30)})
+PARTS = [part.to_numpy() for _, part in FRAME.groupby("g").x]
+
+
+def with_rows(labels, values):
+    return pd.concat([FRAME, pd.DataFrame({"g": labels, "x": values})], ignore_index=True)
+
+
+def test_each_group_is_resampled_on_its_own():
+    result = run(FRAME, by="g")
+    assert result.groups == result.terms == tuple("abcd")
+    assert_allclose(result.estimate, np.mean(PARTS, axis=1))
+    assert_spread(result.replicates, np.var(PARTS, axis=1) / 30)
+    assert_spread(result.replicates.sum(axis=1), np.var(PARTS, axis=1).sum() / 30)
+
+
+def test_a_group_does_not_depend_on_the_others():
+    every, some = (run(data, by="g", method="auto") for data in (FRAME, FRAME[FRAME.g > "b"]))
+    assert_array_equal(limits(every)[:, 2:], limits(some))
+
+
+@pytest.mark.parametrize("method", ["auto", "bca", "studentized", "t", "double"])
+@pytest.mark.parametrize("values", [[1.0, np.nan], [np.nan, np.nan], [1.0, np.inf]])
+def test_a_bad_group_does_not_stop_the_others(values, method):
+    options = {"by": "g", "nan_policy": "omit", "method": method, "n_resamples": 199}
+    result = run(with_rows("A", values), **options)
+    assert finding(result, "failed-group").term == "A"
+    assert np.isnan(result.estimate[0])
+    assert_array_equal(limits(result)[:, 1:], limits(run(FRAME, **options)))
+    assert "A" in repr(result)
+
+
+@pytest.mark.parametrize(("name", "method"), [("median", "order-statistic"), ("sd", "chi-square")])
+def test_a_bad_group_does_not_stop_another_interval(name, method):
+    result = run(with_rows("e", [1.0]), name, by="g").interval(method)
+    assert_array_equal(limits(result)[:, :4], limits(run(FRAME, name, by="g", method=method)))
+
+
+def test_rows_used_dropped_and_unlabelled():
+    data = with_rows(["a", "a", None], [np.nan, 1.0, 2.0])
+    with pytest.raises(bj.InputError, match="missing value"):
+        run(data, by="g")
+    result = run(data, by="g", nan_policy="omit")
+    assert result.table()[["n", "dropped"]].to_numpy().T.tolist() == [
+        [31, 30, 30, 30],
+        [1, 0, 0, 0],
+    ]
+    assert (result.n, result.n_dropped) == (121, 2)
+    assert "1 of 123 rows" in finding(result, "unlabelled-rows").message
+
+
+def test_findings_name_their_group():
+    result = run(with_rows("e", [7.0] * 10), by="g", method="auto")
+    assert {found.term for found in result.findings if found.serious} == {"e"}
+    assert np.isfinite(result.low).tolist() == [True] * 4 + [False]
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        [False, True],
+        [-1, 10],
+        [0.5, 1.5],
+        [1, "a"],
+        pd.to_datetime(["2020-01-01", "2021-01-01"]),
+        pd.Categorical(["low", "high"], ["low", "unused", "high"], ordered=True),
+        pd.array([1, 2], "Int64"),
+    ],
+    ids=["booleans", "integers", "floats", "mixed", "dates", "categories", "nullable"],
+)
+def test_labels_keep_their_type_and_order(labels):
+    result = run(FRAME.assign(g=pd.Series(labels).repeat(60).array), by="g")
+    assert result.groups == tuple(labels)
+    assert_allclose(result.estimate, FRAME.x.to_numpy().reshape(2, 60).mean(axis=1))
+    assert_allclose(result.contrasts(labels[0]).estimate, np.diff(result.estimate)[0])
+
+
+def test_several_columns_statistics_and_a_design():
+    data = FRAME.assign(half=np.arange(120) // 60, user=np.arange(120) // 8)
+    result = run(data, ["mean", "median"], by=("g", "half"), cluster="user")
+    expected = data.groupby(["g", "half"]).x.agg(["mean", "median"])
+    assert result.groups[::2] == tuple(expected.index)
+    assert_allclose(result.estimate, expected.to_numpy().ravel())
+    assert "8 clusters" in result.scheme
+
+
+def test_contrasts_share_the_baselines_resamples():
+    result = run(FRAME, by="g")
+    contrasts = result.contrasts("b")
+    assert contrasts.terms == ("a", "c", "d")
+    assert_allclose(
+        contrasts.replicates,
+        (result.replicates - result.replicates[:, [1]])[:, [0, 2, 3]],
+        atol=1e-12,
+    )
+    assert contrasts.n == 120
+
+
+def test_simultaneous_contrasts_hold_together():
+    contrasts = run(FRAME, by="g", n_resamples=9999).contrasts("a")
+    inside = (contrasts.low <= contrasts.replicates) & (contrasts.replicates <= contrasts.high)
+    assert inside.all(axis=1).mean() == pytest.approx(0.95, abs=0.002)
+
+
+def test_step_down_p_values_against_westfall_young_and_holm():
+    contrasts = run(FRAME, by="g", n_resamples=19_999).contrasts("a")
+    single = contrasts.p_value(simultaneous=False)
+    ranks = stats.rankdata(contrasts.replicates, axis=0) / 20_000
+    resampled, order = 2 * np.minimum(ranks, 1 - ranks), np.argsort(single)
+    steps = [(resampled[:, order[k:]].min(axis=1) <= single[order[k]]).mean() for k in range(3)]
+    adjusted = contrasts.table().p_value.to_numpy()
+    assert_allclose(adjusted[order], np.maximum.accumulate(steps), atol=0.002)
+    assert np.all(single <= adjusted + 1e-9)
+    assert np.all(adjusted <= multipletests(single, method="holm")[1] + 1e-9)
+
+
+def test_contrasts_survive_a_bad_group():
+    contrasts = run(with_rows("e", [1.0]), by="g", method="auto").contrasts("a")
+    assert "failed-group" in codes(contrasts)
+    assert_array_equal(
+        limits(contrasts)[:, :3], limits(run(FRAME, by="g", method="auto").contrasts("a"))
+    )
+    assert np.isfinite(contrasts.table().p_value[:3]).all()
+
+
+def test_workers_and_pickling_change_nothing():
+    one, two = (run(FRAME.x, by=np.arange(120) % 17, workers=k, method="auto") for k in (1, 2))
+    copy = pickle.loads(pickle.dumps(one))
+    assert copy.table().equals(two.table())
+    assert_array_equal(limits(copy.contrasts(0)), limits(two.contrasts(0)))
+
+
+def test_bad_requests():
+    with pytest.raises(bj.InputError, match="No group can be used"):
+        run(FRAME.x, by=np.arange(120))
+    with pytest.raises(bj.InputError, match="No row has a group label"):
+        run(FRAME.x, by=[None] * 120)
+    with pytest.raises(bj.InputError, match="one column's name"):
+        run(FRAME, strata=["g", "x"])
+    with pytest.raises(bj.InputError, match="Group 'e' has only one row"):
+        run(with_rows("e", [1.0]), by="g").contrasts("e")
+    with pytest.raises(bj.InputError, match="baseline is 'z'"):
+        run(FRAME, by="g").contrasts("z")
