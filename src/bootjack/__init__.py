@@ -9,8 +9,7 @@ from bootjack.contracts import Finding
 from bootjack.errors import BootstrapWarning, InputError, StatisticError
 from bootjack.interval import Interval
 from bootjack.result import Result
-
-__version__ = "0.1.0"
+from bootjack.version import __version__
 
 __all__ = [
     "BootstrapWarning",
@@ -19,6 +18,7 @@ __all__ = [
     "Interval",
     "Result",
     "StatisticError",
+    "__version__",
     "bootstrap",
     "calibrate",
     "compare",

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 from bootjack.contracts import Scheme, Statistic
 from bootjack.errors import InputError
@@ -11,10 +11,30 @@ from bootjack.interval import PerTerm, per_term
 from bootjack.result import Result
 from bootjack.sample import Sample
 from bootjack.statistics.comparing import contrasts_of
+from bootjack.views.report import Report
 
 
+@dataclass(frozen=True, eq=False, repr=False)
 class Comparison(Result):
     """A contrast of two arms. Its table adds the arms' values and the p-value for no effect."""
+
+    _names: tuple[str, str] | None = None
+
+    def named(self, a: object, b: object) -> Self:
+        """The same comparison, with names for the arms in its captions and plots."""
+        return replace(self, _names=(str(a), str(b)))
+
+    def report(self) -> Report:
+        columns = [name for sample in self._analysis.samples for name in sample.names]
+        own = tuple(columns) if len(set(columns)) == len(columns) == 2 else ("a", "b")
+        return replace(super().report(), arms=self._names or own)
+
+    def _usual_plot(self, terms: int) -> str:
+        from bootjack.figures import has_two_columns
+
+        if terms == 1 and has_two_columns(self._analysis):
+            return "estimation"
+        return "forest" if self._analysis.run.streams else super()._usual_plot(terms)
 
     @property
     def arms(self) -> tuple[PerTerm, PerTerm]:
@@ -66,6 +86,9 @@ class GroupedResult(Result):
     def _extras(self) -> list[dict[str, Any]]:
         return [{"group": group.label, "dropped": group.dropped} for group in self._groups]
 
+    def _usual_plot(self, terms: int) -> str:
+        return "forest"
+
     def contrasts(
         self, baseline: Any, contrast: str = "difference", *, simultaneous: bool = True
     ) -> Comparison:
@@ -94,7 +117,7 @@ class GroupedResult(Result):
         statistics = contrasts_of(recipe.statistics, contrast, None)
         options = replace(options, simultaneous=simultaneous, standard_error=None)
         analysis = analyse_groups(pairs, statistics, recipe.scheme, options, recipe.runs_user_code)
-        return Comparison.announced(analysis)
+        return Comparison.announced(analysis).named("each group", base.label)
 
 
 @dataclass(frozen=True)

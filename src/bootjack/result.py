@@ -18,16 +18,19 @@ from bootjack.inference.monte_carlo import monte_carlo_error
 from bootjack.inference.spread import covariance
 from bootjack.interval import Interval, Limits, PerTerm, per_term, read_only
 from bootjack.resampling import as_passed
-from bootjack.views import html, tables, text
+from bootjack.views.document import Document
+from bootjack.views.kinds import CAPTIONS, PLOTS
+from bootjack.views.presented import Drawings, Presented
 from bootjack.views.report import Report, Row
 
 if TYPE_CHECKING:
     import pandas as pd
-    from matplotlib.axes import Axes
+
+_MOST_PANELS, _MOST_DRAWN = 9, 1000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Result(Limits):
+class Result(Limits, Presented):
     """A finished bootstrap: immutable, picklable, and able to give any other interval or test.
 
     `estimate`, `standard_error`, `bias`, `low` and `high` are floats for one term, and arrays in
@@ -189,16 +192,54 @@ class Result(Limits):
 
     def table(self) -> "pd.DataFrame":
         """A row for each term, with its limits' Monte Carlo errors."""
-        return tables.frame(self.report())
+        import pandas as pd
 
-    def plot(self, ax: "Axes | None" = None, *, term: str | int = 0) -> "Axes":
-        """The bootstrap distribution of one term, with the estimate and the interval."""
-        from bootjack.views.plots import distribution
+        return pd.DataFrame([row.record() for row in self.report().rows])
 
-        if term not in self.terms and term not in range(len(self.terms)):
-            raise InputError(f"There is no term {term!r}. The terms are {list(self.terms)}.")
-        k = self.terms.index(term) if isinstance(term, str) else term
-        return distribution(self.report(), k, self._lines[k], ax)
+    def plot(
+        self, ax: Any = None, *, kind: str | None = None, term: Any = None, **options: Any
+    ) -> Any:
+        """Draw the result, and return the Matplotlib Axes, or an array if there are several.
+
+        Parameters
+        ----------
+        ax : Axes or array of them, optional
+            A single one is divided if the plot has several panels.
+        kind : str, optional
+            By default "distribution"; "forest" for groups or many terms; and "estimation" for
+            `compare`. The others are "methods", "qq", "influence", "convergence", "smoothing"
+            and "bandwidths".
+        term : name, position, or list of them, optional
+            By default all terms.
+        density : function or SciPy distribution, optional
+            For "distribution": a theoretical density to draw on top.
+        methods, bandwidths : list, optional
+            For the kinds of those names: which to set side by side.
+        """
+        from bootjack import figures
+
+        chosen = figures.positions(self.terms, term)
+        kind = kind or ("distribution" if "density" in options else self._usual_plot(len(chosen)))
+        if kind not in PLOTS:
+            raise InputError(f"There is no kind of plot {kind!r}. Use {', '.join(PLOTS)}.")
+        if unknown := options.keys() - {"density" if kind == "distribution" else kind}:
+            raise InputError(f"The {kind} plot has no option {min(unknown)!r}. Leave it out.")
+        drawer = figures.Figures(self.report(), self._analysis, self._question, chosen, ax)
+        return getattr(drawer, kind)(**options)
+
+    def _usual_plot(self, terms: int) -> str:
+        return "distribution" if terms <= _MOST_PANELS else "forest"
+
+    def drawings(self) -> Drawings:
+        """The figures of the HTML page: the usual one, and checks if there are few terms."""
+        count = len(self.terms)
+        kinds = [self._usual_plot(count)] * (count <= _MOST_DRAWN)
+        if count <= _MOST_PANELS and not self._analysis.run.streams:
+            kinds += ["distribution"] * (kinds != ["estimation"]) + ["qq", "convergence"]
+        return {CAPTIONS[kind]: partial(self.plot, kind=kind) for kind in kinds}
+
+    def documents(self) -> list[Document]:
+        return [self.report().document()]
 
     def report(self) -> Report:
         """The result as plain records, which is all that tables and plots read."""
@@ -232,12 +273,6 @@ class Result(Limits):
     def _extras(self) -> list[dict[str, Any]]:
         """Further columns of the table."""
         return [{} for _ in self.terms]
-
-    def __repr__(self) -> str:
-        return text.render(self.report())
-
-    def _repr_html_(self) -> str:
-        return html.render(self.report())
 
     def _own_tracks(self) -> Sequence[Track]:
         if self._analysis.run.streams:

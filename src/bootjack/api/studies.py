@@ -110,9 +110,8 @@ def coverage(
     [True, False]
     """
     study, cells = _study(**locals())
-    caption = f"{study.n_samples:,} samples each; seed {study.options.seed}"
     records = tuple(map(coverage_record, cells))
-    return Coverage(records, caption, study.options.seed, study.source.data)
+    return Coverage(records, _caption(study), study.options.seed, study.source.data)
 
 
 def power(
@@ -158,9 +157,16 @@ def power(
     if not all(isinstance(effect, Real) and np.isfinite(float(effect)) for effect in effects):
         raise InputError(f"The effect is {effect!r}. Give a finite number, or a list of them.")
     study, cells = _study(**arguments)
-    caption = f"{study.n_samples:,} samples each; seed {study.options.seed}"
     records = tuple(r for cell in cells for r in power_records(cell, list(map(float, effects))))
-    return Power(records, caption, study.options.seed)
+    return Power(records, _caption(study), study.options.seed)
+
+
+def _caption(study: Study) -> str:
+    count = study.options.n_resamples
+    resamples = f"{count:,}" if count else "the default number of"
+    return (
+        f"{study.n_samples:,} samples each, with {resamples} resamples; seed {study.options.seed}"
+    )
 
 
 def _study(**given: Any) -> tuple[Study, list[Cell]]:

@@ -9,7 +9,7 @@ from cyclopts import Parameter
 
 from bootjack.cli.spelling import respell
 from bootjack.errors import printable
-from bootjack.views import tables, text
+from bootjack.views.formats import FORMATS
 from bootjack.views.report import Report
 
 Format = Annotated[
@@ -23,9 +23,8 @@ def show(report: Report, format: Format) -> None:
         for finding in report.findings
     ]
     report = replace(report, findings=tuple(findings))
-    render = tables.as_json if format == "json" else text.render
     # In one write, so that a reader such as `head` cannot leave in the middle.
-    print(render(report) + "\n", end="", flush=True)
+    print(FORMATS[format]([report.document()]) + "\n", end="", flush=True)
     # JSON goes to a program, so the person who runs it would miss these.
     for finding in findings:
         if finding.serious and format == "json":

@@ -25,6 +25,8 @@ from bootjack.schemes.simulated import NewValues, Simulated
 from bootjack.schemes.smoothed import Smoothed
 from bootjack.statistics import quantiles, robust
 from bootjack.studies.summaries import Grid
+from bootjack.views.document import Document
+from bootjack.views.presented import Drawings
 
 MOST_ROWS = 10_000
 BANDWIDTHS = (0.5, 1.0, 1.5, 2.0)
@@ -55,11 +57,20 @@ class Calibration(Grid):
     is_symmetric: bool
     """False if the data were evidently skewed, so that `k` was not searched."""
 
-    def __repr__(self) -> str:
-        return f"{super().__repr__()}\n\n{self.result!r}"
+    _subject = "The bandwidth and the tuning constant were chosen"
+    _figure_caption = "The length and coverage of the interval at each bandwidth and constant."
 
-    def _repr_html_(self) -> str:
-        return super()._repr_html_() + self.result._repr_html_()
+    def plot(self, ax: Any = None) -> Any:
+        """The grid, with the chosen cell framed. `result` has the other plots."""
+        from bootjack.views.plots.studies import grid
+
+        return grid(self.records, ax)
+
+    def documents(self) -> list[Document]:
+        return [*self.result.documents(), *super().documents()]
+
+    def drawings(self) -> Drawings:
+        return super().drawings() | self.result.drawings()
 
 
 def search(

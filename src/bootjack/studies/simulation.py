@@ -25,6 +25,15 @@ class Simulation(Grid):
 
     _lines: Floats
 
+    _subject = "The sampling distribution was found"
+    _figure_caption = "The sampling distribution."
+
+    def plot(self, ax: Any = None, *, term: Any = None, density: Any = None) -> Any:
+        """The distribution of each term. The parameters are those of `Result.plot`."""
+        from bootjack import figures
+
+        return figures.simulated(self.records, self._lines, term, density, ax)
+
     @property
     def terms(self) -> tuple[str, ...]:
         return tuple(record["term"] for record in self.records)

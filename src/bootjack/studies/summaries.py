@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -11,18 +11,23 @@ from bootjack.arrays import Flags, Floats
 from bootjack.interval import PerTerm, per_term
 from bootjack.studies.repeating import Cell
 from bootjack.views import grids
+from bootjack.views.document import Document
+from bootjack.views.presented import Drawings, Presented
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Grid:
+class Grid(Presented):
     """Rows of figures from a simulation."""
 
     records: tuple[dict[str, Any], ...]
     caption: str
     seed: int
+
+    _subject: ClassVar[str]
+    _figure_caption: ClassVar[str]
 
     def table(self) -> "pd.DataFrame":
         import pandas as pd
@@ -32,11 +37,12 @@ class Grid:
     def _column(self, name: str) -> PerTerm:
         return per_term([record[name] for record in self.records])
 
-    def __repr__(self) -> str:
-        return grids.as_text(self.records, self.caption)
+    def documents(self) -> list[Document]:
+        name = type(self).__name__.lower()
+        return [grids.document(name, self._subject, self.records, self.caption, self.seed)]
 
-    def _repr_html_(self) -> str:
-        return grids.as_html(self.records, self.caption)
+    def drawings(self) -> Drawings:
+        return {self._figure_caption: self.plot}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -49,6 +55,15 @@ class Coverage(Grid):
 
     sample: Callable[[int, int], Any]
     """``sample(k, n)`` is the k-th sample of size n, to try another library on."""
+
+    _subject = "The coverage of bootstrap intervals was estimated"
+    _figure_caption = "Coverage, with two simulation errors to each side."
+
+    def plot(self, ax: Any = None) -> Any:
+        """Coverage against the size, or else against the first option that varies."""
+        from bootjack.views.plots.studies import curves
+
+        return curves(self.records, "coverage", [r["level"] for r in self.records], ax)
 
     @property
     def coverage(self) -> PerTerm:
@@ -72,6 +87,15 @@ class Coverage(Grid):
 
 class Power(Grid):
     """A row for each size, scheme, method, level, term and effect."""
+
+    _subject = "The power of bootstrap tests was estimated"
+    _figure_caption = "Power, with two simulation errors to each side."
+
+    def plot(self, ax: Any = None) -> Any:
+        """Power against the effect, or else against the first option that varies."""
+        from bootjack.views.plots.studies import curves
+
+        return curves(self.records, "power", [1 - r["level"] for r in self.records], ax)
 
     @property
     def power(self) -> PerTerm:

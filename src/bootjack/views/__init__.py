@@ -1,1 +1,1 @@
-"""A report as text, HTML, a table, JSON or a figure. No statistics are computed here."""
+"""Plain records as tables, pages and figures. No statistics are computed here."""

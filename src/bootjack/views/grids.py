@@ -1,4 +1,4 @@
-"""Rows of simulated figures, as text and HTML.
+"""Rows of simulated figures, as a document.
 
 A figure that has a column `<name>_error` is shown with it, and rounded to match.
 """
@@ -7,21 +7,20 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from bootjack.errors import printable
-from bootjack.views import html, text
+from bootjack.views.document import Document, in_words, sentence
 from bootjack.views.report import rounded
 
 Records = Sequence[dict[str, Any]]
 
 
-def as_text(records: Records, caption: str) -> str:
+def document(name: str, subject: str, records: Records, caption: str, seed: int) -> Document:
+    """`subject` is what was simulated, and starts the methods sentence."""
     lines, shared = _cells(records)
-    return "\n".join([*text.aligned(lines), "", printable(shared + caption)])
-
-
-def as_html(records: Records, caption: str) -> str:
-    lines, shared = _cells(records)
-    return html.table(lines, shared + caption, ())
+    labels = [label for label in ("n", "scheme", "method", "level") if label in records[0]]
+    parts = [f"{label} = {in_words([_cell(r, label) for r in records])}" for label in labels]
+    details = "; ".join([*parts, caption.removesuffix(f"; seed {seed}").rstrip(".")])
+    methods = sentence(f"{subject} by simulation: {details}", seed)
+    return Document(name, lines, records, shared + caption, methods, seed)
 
 
 def _cells(records: Records) -> tuple[list[list[str]], str]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from bootjack.contracts import Finding
+from bootjack.views.document import Document, in_words, sentence
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,42 @@ class Report:
     n_dropped: int
     seed: int
     findings: tuple[Finding, ...]
+    arms: tuple[str, ...] = field(default=(), kw_only=True)
+    """What a and b are called, if it compares them."""
+
+    def document(self, name: str = "estimates") -> Document:
+        apart = ("rows", "seed", "findings")
+        settings = {k: v for k, v in vars(self).items() if k not in apart and v != ()}
+        records = [row.record() for row in self.rows]
+        return Document(
+            name,
+            self.cells(),
+            records,
+            self.caption,
+            sentence(self.methods, self.seed),
+            self.seed,
+            self.findings,
+            settings,
+        )
+
+    @property
+    def subject(self) -> str:
+        is_named = self.arms not in ((), ("a", "b"))
+        return f"a = {self.arms[0]}, b = {self.arms[1]}" if is_named else ""
+
+    @property
+    def methods(self) -> str:
+        """The methods sentence, up to the version and the seed."""
+        used = [row.method for row in self.rows if row.method != "none"] or ["none"]
+        least, most = (f"{pick(row.n for row in self.rows):,}" for pick in (min, max))
+        size = f"n = {least}{f' to {most}' * (least != most)}{' each' * self._sizes_differ}"
+        dropped = f", after leaving out {self.n_dropped:,} incomplete" * bool(self.n_dropped)
+        verb = "s were" if len(self.rows) > 1 else " was"
+        return (
+            f"The {self.interval_name}{verb} computed by the {in_words(used)} "
+            f"method{'s' * (len(set(used)) > 1)}, with {self.n_resamples:,} bootstrap resamples "
+            f"of {self.scheme}; {size}{dropped}"
+        )
 
     @property
     def interval_name(self) -> str:
@@ -52,6 +89,7 @@ class Report:
         return (
             f"{self.interval_name}{'s' * (len(self.rows) > 1)}; {self._size}"
             f"{self.n_resamples:,} resamples of {self.scheme}; seed {self.seed}"
+            f"{self.subject and '; '}{self.subject}"
         )
 
     @property

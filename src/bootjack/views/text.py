@@ -1,33 +1,36 @@
-"""A report for terminals."""
+"""Tables for terminals."""
 
 import textwrap
+from collections.abc import Sequence
 
-from bootjack.contracts import Finding
 from bootjack.errors import printable
-from bootjack.views.report import Report
+from bootjack.views.document import Document, heading
 
 _WIDTH = 88
 
 
-def render(report: Report) -> str:
-    notes = [describe(finding) for finding in report.findings]
-    return "\n".join([*aligned(report.cells()), "", printable(report.caption), *notes])
+def render(documents: Sequence[Document]) -> str:
+    return "\n\n".join(map(_table, documents))
 
 
-def aligned(cells: list[list[str]]) -> list[str]:
-    """The first and last columns are text, and the others numbers."""
+def _table(document: Document) -> str:
+    cells = [[printable(cell) for cell in line] for line in document.cells]
+    lines = ["  ".join(line).rstrip() for line in padded(cells, document.holds_words)]
+    notes = [
+        textwrap.fill(printable(f"{heading(f)}: {f}"), _WIDTH, subsequent_indent="  ")
+        for f in document.findings
+    ]
+    return "\n".join([*lines, "", printable(document.caption), *notes])
+
+
+def padded(cells: list[list[str]], holds_words: Sequence[bool]) -> list[list[str]]:
+    """Each column at one width on the screen, with words to the left and numbers to the right."""
     from rich.cells import cell_len
 
-    cells = [[printable(cell) for cell in line] for line in cells]
     widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
 
     def pad(cell: str, column: int) -> str:
         space = " " * (widths[column] - cell_len(cell))
-        return cell + space if column in (0, len(widths) - 1) else space + cell
+        return cell + space if holds_words[column] else space + cell
 
-    return ["  ".join(pad(cell, k) for k, cell in enumerate(line)).rstrip() for line in cells]
-
-
-def describe(finding: Finding) -> str:
-    label = "Warning" if finding.serious else "Note"
-    return textwrap.fill(printable(f"{label}: {finding}"), _WIDTH, subsequent_indent="  ")
+    return [[pad(cell, k) for k, cell in enumerate(line)] for line in cells]

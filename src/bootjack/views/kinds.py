@@ -1,0 +1,20 @@
+"""The kinds of plot that a result has, apart from the code that needs Matplotlib."""
+
+PLOTS = (
+    "distribution",
+    "forest",
+    "estimation",
+    "methods",
+    "qq",
+    "influence",
+    "convergence",
+    "smoothing",
+    "bandwidths",
+)
+CAPTIONS = {
+    "distribution": "The bootstrap distribution, with the estimate and the interval.",
+    "forest": "The estimates and their intervals. An arrow is an open or distant limit.",
+    "estimation": "The data in each arm, and the bootstrap distribution of the contrast.",
+    "qq": "The replicates against a normal distribution. A bend shows skew or heavy tails.",
+    "convergence": "The limits as resamples are added. Level lines show that there are enough.",
+}
