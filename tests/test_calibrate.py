@@ -27,7 +27,7 @@ def test_the_choice_is_the_shortest_cell_that_holds(found):
     table = found.table()
     best = table.loc[table[table.holds].length.idxmin()]
     assert (best.bandwidth, best.k, best.chosen) == (found.bandwidth, found.k, True)
-    assert (len(table), table.chosen.sum()) == (20, 1)
+    assert (len(table), table.chosen.sum()) == (16, 1)
     assert_allclose(np.ptp(limits(found.result)), best.length)
     assert_allclose(found.result.estimate, huber(HEAVY, found.k))
 

@@ -62,17 +62,21 @@ class _Chooser:
             return "guarded" if is_spread else "expanded"
         if self.n > LARGE:
             return "bca"
-        if np.diff(self.track.design.edges).mean() < FEWEST_ROWS:
-            return "expanded-bca"  # resamples of small strata have no spread to studentize with
+        if self.track.design.stratum_counts.mean() < FEWEST_ROWS:
+            # Resamples of small strata have no spread to studentize with, and short tails.
+            return (
+                "scaled-t" if self.track.degrees[index] < 10 and not term.robust else "expanded-bca"
+            )
+        # A few rows in one class leave replicates that cannot reach far enough from a bound.
+        if term.robust and term.scale in ("logit", "fisher") and self.track.degrees[index] <= 30:
+            return "scaled-t"
         if not self.track.has_errors and not self._smooth_terms[index]:
             if self.kind == "smoothed" and term.has_steady_error and self.n <= SMOOTHED_NESTED:
                 return "studentized"
             # The replicates of a statistic that is built on a few ranks are spread widely enough.
             return "bca" if term.robust else "expanded-bca"
         if not term.has_steady_error:
-            # A few rows in one class leave replicates that cannot reach far enough from a bound.
-            is_bounded = term.scale in ("logit", "fisher")
-            return "scaled-t" if is_bounded and self.track.degrees[index] <= 30 else "expanded"
+            return "expanded"
         if not self.can_studentize:
             return "expanded-bca"
         # A difference of two skewed arms can look skewed either way, at any size.
@@ -130,6 +134,9 @@ def confirm(
         return preferred, [] if kind == "rows" else _note(reason)
     if not math.isfinite(evidence.estimate) or evidence.is_constant or evidence.is_outside:
         return "none", []
+    if evidence.term.denominator_may_vanish:
+        message = "The denominator is within two standard errors of 0, so the ratio has no limits."
+        return "none", [Finding("zero-denominator", message, "Use a difference instead.", True)]
     has_design = not evidence.source.design.is_simple
     is_unknown = evidence.source.estimator.is_function or (evidence.term.robust and has_design)
     if (
@@ -142,11 +149,11 @@ def confirm(
         return "basic", []  # errors have one sign, as for a maximum, and must be turned round
     if kind == "model" and evidence.distinct < 20:
         return "expanded", _note("The replicates move in steps, so they are not studentized.")
+    if evidence.n < FEWEST_ROWS and kind not in ("model", "subsamples", "blocks"):
+        return preferred, [_few_rows(evidence, preferred)]
     tails = evidence.tails
     if tails.finite.size < tails.values.size:
         return "percentile", _note("Only the percentile interval can use infinite replicates.")
-    if evidence.n < FEWEST_ROWS and kind not in ("model", "subsamples", "blocks"):
-        return preferred, [_few_rows(evidence, preferred)]
     if tails.failed >= 0.01 * tails.total:
         return "expanded", _note("Replicates failed, so the expanded percentile interval is used.")
     if "errors" in METHODS[preferred].needs and not _has_usable_errors(evidence):

@@ -95,6 +95,8 @@ class Term:
     """Set if it is a proportion."""
     null: float = 0.0
     """Its value if there is no effect."""
+    denominator_may_vanish: bool = False
+    """For a ratio: whether the data cannot tell the sign of its denominator."""
     arms: "Arms | None" = None
     quantile: Quantile | None = None
 
@@ -107,6 +109,8 @@ class Arms:
     terms: tuple[Term, Term] | None
     """Given if the arms' own limits can be combined into the contrast's."""
     contrast: str
+    discordant: tuple[int, int] | None = None
+    """For paired proportions: the pairs in which only the first succeeds, and only the second."""
 
 
 @dataclass(frozen=True)
@@ -339,6 +343,9 @@ class Estimator(ABC):
 
 class Statistic(ABC):
     """Something to estimate. The built-in ones are in `bootjack.stats`."""
+
+    spelled_out: float = 100_000
+    """Frequencies up to this total are spelled out as repeated rows."""
 
     @abstractmethod
     def bind(self, samples: Sequence[Sample]) -> list[Estimator]: ...

@@ -93,8 +93,9 @@ def reader_for(statistics: Sequence[Statistic], scheme: Scheme | None, columns: 
         return all(function.same_on(first, second) for function in functions)
 
     may_ignore_columns = columns is None and len(functions) == len(statistics)
-    needs_rows = bool(functions) or resolve_scheme(scheme) != Ordinary()
-    return Reader(bool(functions), needs_rows, agrees if may_ignore_columns else None)
+    is_ordinary = isinstance(resolve_scheme(scheme), Ordinary)
+    spelled_out = max(s.spelled_out for s in statistics) if is_ordinary else math.inf
+    return Reader(bool(functions), spelled_out, agrees if functions else None, may_ignore_columns)
 
 
 def resolve_scheme(scheme: Scheme | None) -> Scheme:

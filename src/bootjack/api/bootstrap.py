@@ -158,6 +158,6 @@ def resamples(
     n_resamples = whole_number("n_resamples", n_resamples, 1, MAX_REPLICATES)
     size = None if size is None else whole_number("size", size, 1, MAX_ROWS)
     design = DesignColumns(strata, cluster, frequency_weights)
-    samples = gather(data, columns, paired, nan_policy, Reader(True, True), design)
+    samples = gather(data, columns, paired, nan_policy, Reader(has_function=True), design)
     populations = [resolve_scheme(scheme).bind(sample, size) for sample in samples]
     return ResampleSequence(populations, seed_from(rng), n_resamples)

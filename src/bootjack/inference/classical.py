@@ -82,6 +82,12 @@ def combined(evidence: Evidence, tail: float, side: Side) -> float:
     arms = evidence.term.arms
     assert arms is not None
     assert arms.terms is not None
+    if arms.discordant:
+        # Wald's limits after adding a discordant pair of each kind (Bonett and Price 2012).
+        n = arms.terms[0].trials + 2
+        gains, losses = ((count + 1) / n for count in arms.discordant)
+        error = math.sqrt((gains + losses - (gains - losses) ** 2) / n)
+        return gains - losses + side * z_beyond(tail) * error
     (a, b), sides = arms.estimates, (side, opposite(side))
     a_margin, b_margin = (
         max(towards * (_own_limit(term, tail, towards) - estimate), 0.0)

@@ -117,6 +117,6 @@ def require_valid(name: str, term: Term, population: Population) -> None:
     only_for = METHODS[name].only_for
     if only_for and not only_for[1](term):
         raise InputError(
-            f"The {name} interval is only for {only_for[0]}, not for {term.name!r}. "
-            "Use method='auto'."
+            f"The {name} interval is only for {only_for[0]}, with independent rows of equal "
+            f"weight. It is not valid for {term.name!r} here, so use method='auto'."
         )

@@ -1,5 +1,6 @@
 """From the `data` argument to samples: pairing, designs, missing values and the least size."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -11,6 +12,7 @@ from bootjack.arrays import Flags, Indices
 from bootjack.errors import InputError
 from bootjack.inputs.arguments import adopt, column_names, require_aligned
 from bootjack.inputs.designs import DesignColumns, checked_weights, make_design
+from bootjack.random.stream import Stream
 from bootjack.random.words import MAX_ROWS
 from bootjack.sample import Argument, Sample
 
@@ -35,9 +37,10 @@ class Reader:
     """What the statistics that will read the samples need of them."""
 
     has_function: bool = False
-    needs_rows: bool = False
-    """Whether frequencies must be spelled out as repeated rows."""
+    spelled_out: float = math.inf
+    """Frequencies up to this total are spelled out as repeated rows."""
     agrees: Agreement | None = None
+    may_ignore_columns: bool = False
 
 
 @dataclass(frozen=True)
@@ -200,7 +203,7 @@ def incomplete_rows(table: Table, nan_policy: str, reader: Reader) -> Flags | No
     for argument in (*table.roles.values(), *table.arguments):
         for index, name in enumerate(argument.names):
             missing = argument.missing(index)
-            if not missing.any() or _is_unused(table.arguments, argument, index, reader.agrees):
+            if not missing.any() or _is_unused(table.arguments, argument, index, reader):
                 continue
             if nan_policy == "raise":
                 count = int(missing.sum())
@@ -213,10 +216,9 @@ def incomplete_rows(table: Table, nan_policy: str, reader: Reader) -> Flags | No
     return incomplete
 
 
-def _is_unused(
-    arguments: list[Argument], frame: Argument, index: int, agrees: Agreement | None
-) -> bool:
+def _is_unused(arguments: list[Argument], frame: Argument, index: int, reader: Reader) -> bool:
     """A function does not use a frame's column if it gives the same value without it."""
+    agrees = reader.agrees if reader.may_ignore_columns else None
     if not agrees or frame.as_array() is not None or len(frame.names) == 1:
         return False
     rows = np.arange(len(frame))
@@ -242,7 +244,18 @@ def sample_of(table: Table, kept: Indices | None, dropped: int, reader: Reader) 
     design = replace(make_design(n, roles, row_name), copies=copies)
     if design.is_clustered and reader.has_function:
         design = replace(design, id_columns=_id_columns(arguments, roles["cluster"]))
-    return Sample(tuple(arguments), row_name, design, kept, dropped)
+    sample = Sample(tuple(arguments), row_name, design, kept, dropped)
+    if design.id_columns and reader.agrees and _reads_ids_as_data(sample, reader.agrees):
+        return replace(sample, design=replace(design, id_columns=()))
+    return sample
+
+
+def _reads_ids_as_data(sample: Sample, agrees: Agreement) -> bool:
+    """A function that only groups by the ids, unlike one that reads a year, ignores new ones."""
+    rows, design = np.arange(sample.n), sample.design
+    new_ids = Stream("new ids").generator().permutation(design.n_units)[design.unit_of_rows]
+    is_nested = design.strata_edges is not None  # where one id may be several clusters
+    return not is_nested and not agrees(sample.take(rows), sample.take(rows, new_ids))
 
 
 def _apply_frequencies(table: Table, kept: Indices | None, reader: Reader) -> tuple[Indices, Any]:
@@ -253,7 +266,7 @@ def _apply_frequencies(table: Table, kept: Indices | None, reader: Reader) -> tu
     column = table.roles["frequency_weights"].keep(rows)
     counts = checked_weights(column, "frequency", partial(_kept_row_name, table.row_name, rows))
     total, others = counts.sum(), table.roles.keys() - {"frequency_weights"}
-    if total > max(100_000, 4 * rows.size) and not reader.needs_rows and not others:
+    if total > max(reader.spelled_out, 4 * rows.size) and not others:
         return rows[counts > 0], counts[counts > 0]
     if total > _MOST_EXPANDED:
         raise InputError(

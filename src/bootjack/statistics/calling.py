@@ -69,6 +69,6 @@ class Function:
             with np.errstate(all="ignore"):
                 value = self(first)
                 layout = Layout.of(repr(self), value)
-                return bool((layout.read(value) == layout.read(self(second))).all())
+                return np.allclose(layout.read(value), layout.read(self(second)), 1e-10, 0.0)
         except Exception:
             return False

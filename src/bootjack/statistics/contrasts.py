@@ -1,7 +1,7 @@
 """Comparisons of two arms: any statistic's difference, ratio or lift, and standardised effects."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -155,6 +155,30 @@ class _ContrastEstimator(ArmsEstimator):
             for first, second, x, y in zip(
                 a.terms, b.terms, a.estimate.tolist(), b.estimate.tolist(), strict=True
             )
+        )
+        if contrast.kind == "difference":
+            self.terms = tuple(self._with_pairs(k, term) for k, term in enumerate(self.terms))
+        elif b.has_formula:
+            is_weak = np.abs(b.estimate) < 2 * b.standard_error()
+            self.terms = tuple(
+                replace(term, denominator_may_vanish=bool(weak) and term.scale == "plain")
+                for term, weak in zip(self.terms, is_weak, strict=True)
+            )
+
+    def _with_pairs(self, index: int, term: Term) -> Term:
+        """Leaving out a row lowers a proportion only if it is a success, which finds the pairs."""
+        design, arms = self._samples[0].design, [arm.terms[index] for arm in self._arms]
+        if not (self._is_paired and term.arms and all(t.trials == design.count for t in arms)):
+            return term
+        first, second = (
+            arm.jackknife(0, 0, design.n_units)[index] * (design.count - 1)
+            < (t.successes or 0) - 0.5
+            for arm, t in zip(self._arms, arms, strict=True)
+        )
+        copies = design.row_weights(design.n_units)
+        discordant = int(copies[first & ~second].sum()), int(copies[second & ~first].sum())
+        return replace(
+            term, arms=replace(term.arms, terms=(arms[0], arms[1]), discordant=discordant)
         )
 
     def _term(

@@ -24,6 +24,8 @@ from bootjack.statistics.outputs import Layout
 class UserFunction(Statistic):
     function: Callable[..., Any]
 
+    spelled_out = np.inf
+
     def bind(self, samples: Sequence[Sample]) -> list[Estimator]:
         function = Function(
             Portable(self.function), sum(len(sample.arguments) for sample in samples)

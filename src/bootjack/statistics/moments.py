@@ -160,7 +160,22 @@ def _correlation(m: Moments) -> Any:
 def ratio() -> Statistic:
     """The sum of the first column over the sum of the second."""
     # Not centred, so that a sum of zeros is exactly zero.
-    return SumStatistic(Term("ratio", normal_theory="t"), ratio_of_sums, variables=2, centred=False)
+    return SumStatistic(
+        Term("ratio", normal_theory="t"),
+        ratio_of_sums,
+        variables=2,
+        centred=False,
+        refine=_notice_signs,
+    )
+
+
+def _notice_signs(term: Term, sample: Sample, column: int) -> Term:
+    denominator = sample.column(1)
+    if not denominator.min() < 0 < denominator.max():
+        return term
+    means = mean().bind([sample])[0]
+    is_weak = abs(means.estimate[1]) < 2 * means.standard_error()[1]
+    return replace(term, denominator_may_vanish=bool(is_weak))
 
 
 def ratio_of_sums(m: Moments) -> Any:

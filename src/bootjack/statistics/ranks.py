@@ -71,6 +71,11 @@ class _RankStatistic(Statistic):
     def __repr__(self) -> str:
         return self.term.name
 
+    @property
+    def spelled_out(self) -> float:  # type: ignore[override]
+        """Only rows can be drawn within classes."""
+        return 10_000_000 if self.classes else super().spelled_out
+
     def natural_strata(self, sample: Sample) -> Flags | None:
         return self.classes(sample) if self.classes and len(sample.names) == 2 else None
 

@@ -29,8 +29,14 @@ from bootjack.views.document import Document
 from bootjack.views.presented import Drawings
 
 MOST_ROWS = 10_000
+_TIED = (
+    "The data are constant or mostly tied, so a robust estimate has no spread to calibrate. "
+    "Use bootjack.bootstrap with the median."
+)
 BANDWIDTHS = (0.5, 1.0, 1.5, 2.0)
 """Multiples of Silverman's rule."""
+_MARGIN = 0.8
+"""Simulated samples resemble the data more than the population does, so they must miss less."""
 
 
 @dataclass(frozen=True)
@@ -40,9 +46,10 @@ class Tunable:
     choices: tuple[float, ...]
 
 
+# Smaller constants have such noisy standard errors that their intervals are longer on average.
 TUNABLES = {
-    "huber": Tunable(robust.huber, 1.345, (0.8, 1.0, 1.345, 1.8, 2.5)),
-    "biweight": Tunable(robust.biweight, 4.685, (3.5, 4.0, 4.685, 6.0, 9.0)),
+    "huber": Tunable(robust.huber, 1.345, (1.345, 1.6, 2.0, 2.5)),
+    "biweight": Tunable(robust.biweight, 4.685, (4.685, 6.0, 7.5, 9.0)),
     "trimmed_mean": Tunable(quantiles.trimmed_mean, 0.2, (0.0, 0.1, 0.2, 0.3)),
 }
 
@@ -101,6 +108,8 @@ def search(
     options = replace(options, method=method, caution=caution)
     analyses = [analyse([sample], statistics, scheme, options) for scheme in schemes]
     lengths = np.array([np.ptp(a.limits(a.own_question), axis=0) for a in analyses])
+    if not (holds := holds & (lengths > 0)).any():
+        raise InputError(_TIED)
     best = np.unravel_index(
         np.where(holds, np.nan_to_num(lengths, nan=np.inf), np.inf).argmin(), holds.shape
     )
@@ -139,9 +148,7 @@ def _require_usable(sample: Sample) -> None:
             "Use bootjack.bootstrap."
         )
     if sample.sorted(0)[0] == sample.sorted(0)[-1]:
-        raise InputError(
-            "The data are constant, which says nothing about spread. Check the column."
-        )
+        raise InputError(_TIED)
 
 
 def _is_skewed(sample: Sample, seed: int) -> bool:
@@ -183,7 +190,10 @@ class _Trial:
             with np.errstate(invalid="ignore"):
                 lengths = np.where(holds[..., None], (high - low) * self.errors, np.inf)
             shortest = np.nan_to_num(lengths, nan=np.inf).reshape(holds.size, -1).argmin(axis=0)
-            if covers.reshape(holds.size, -1)[shortest, samples].mean() >= 1.0 - 2.0 * tail:
+            if (
+                covers.reshape(holds.size, -1)[shortest, samples].mean()
+                >= 1.0 - 2.0 * tail * _MARGIN
+            ):
                 break
         return caution, coverage, holds
 

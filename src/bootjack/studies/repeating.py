@@ -1,8 +1,9 @@
 """Bootstraps of many samples from a known population, reduced to their limits."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -18,7 +19,28 @@ from bootjack.random.stream import Stream
 from bootjack.statistics.functions import UserFunction
 from bootjack.studies.sources import Source
 
+T = TypeVar("T")
+
 _TRIES = 20
+
+
+@contextmanager
+def unless_unusable() -> Iterator[None]:
+    """Skips a sample that has no answer, such as a constant one for a correlation."""
+    try:
+        yield
+    except StatisticError:
+        raise
+    except InputError:
+        return
+
+
+def first_usable(answer: Callable[[int], T]) -> T:
+    """An error on each of the first samples is a fault in the request, and is raised."""
+    for k in range(_TRIES):
+        with unless_unusable():
+            return answer(k)
+    return answer(_TRIES)
 
 
 @dataclass(frozen=True)
@@ -42,7 +64,7 @@ class Study:
     n_samples: int
 
     def cells(self, n: int, scheme: Scheme | None, truth: Any) -> list[Cell]:
-        terms = self._terms(n, scheme)
+        terms = first_usable(lambda k: self._limits(k, n, scheme)[0])
         truths = self._truths(truth, n, len(terms))
         shape = (len(self.methods), len(self.confidences), 2, len(terms))
 
@@ -50,12 +72,8 @@ class Study:
             limits = np.full((*shape, stop - start), np.nan)
             for k in range(start, stop):
                 checkpoint()
-                try:
+                with unless_unusable():
                     limits[..., k - start] = self._limits(k, n, scheme)[1]
-                except StatisticError:
-                    raise
-                except InputError:
-                    continue  # such as a constant sample, whose correlation is undefined
             return limits
 
         runs_user_code = any(isinstance(statistic, UserFunction) for statistic in self.statistics)
@@ -89,15 +107,6 @@ class Study:
             for method in self.methods
         ]
         return analysis.names, np.array(limits)
-
-    def _terms(self, n: int, scheme: Scheme | None) -> tuple[str, ...]:
-        """An error on each of the first samples is a fault in the request, and is raised."""
-        for k in range(_TRIES - 1):
-            try:
-                return self._limits(k, n, scheme)[0]
-            except InputError:
-                continue
-        return self._limits(_TRIES, n, scheme)[0]
 
     def _truths(self, truth: Any, n: int, terms: int) -> Floats:
         if truth is None:

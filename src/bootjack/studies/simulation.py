@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from bootjack.arrays import Floats
-from bootjack.contracts import Statistic
+from bootjack.contracts import Estimator, Statistic
 from bootjack.engine.loop import repeat
 from bootjack.engine.run import Run
 from bootjack.inference.spread import finite_mean, finite_sd
@@ -15,6 +15,7 @@ from bootjack.inference.tails import Tails
 from bootjack.interval import PerTerm, read_only
 from bootjack.options import Options
 from bootjack.plan import require_room
+from bootjack.studies.repeating import first_usable, unless_unusable
 from bootjack.studies.sources import Source
 from bootjack.studies.summaries import Grid
 
@@ -56,8 +57,12 @@ def sampling_distribution(
     source: Source, statistics: Sequence[Statistic], n: int, n_samples: int, options: Options
 ) -> Simulation:
     population = source.population(n)
-    samples = [population.sample] if population else source.samples(0, n)
-    estimators = [estimator for statistic in statistics for estimator in statistic.bind(samples)]
+
+    def bound(k: int) -> list[Estimator]:
+        samples = [population.sample] if population else source.samples(k, n)
+        return [estimator for statistic in statistics for estimator in statistic.bind(samples)]
+
+    estimators = first_usable(bound)
     names = [term.name for estimator in estimators for term in estimator.terms]
     require_room(n_samples, len(names))
     if population:
@@ -68,11 +73,11 @@ def sampling_distribution(
     else:
 
         def job(start: int, stop: int) -> Floats:
-            drawn = (source.samples(k, n) for k in range(start, stop))
-            values = [
-                np.concatenate([e.estimate for s in statistics for e in s.bind(d)]) for d in drawn
-            ]
-            return np.array(values).T
+            values = np.full((len(names), stop - start), np.nan)
+            for k in range(start, stop):
+                with unless_unusable():
+                    values[:, k - start] = np.concatenate([e.estimate for e in bound(k)])
+            return values
 
         lines = repeat(job, n_samples, 64, options.workers or 1, options.progress)
     records = tuple(_record(name, line, options) for name, line in zip(names, lines, strict=True))
