@@ -7,9 +7,11 @@ import sys
 import warnings
 
 import core_jobs
+import design_jobs
+import scheme_jobs
 from timing import report
 
-SUITES = [core_jobs]
+SUITES = [core_jobs, scheme_jobs, design_jobs]
 
 
 def main(words: list[str]) -> int:

@@ -41,6 +41,6 @@ def report(job: Job) -> bool:
     peers = ", ".join(f"{name} {ratio:.1f}x" for name, ratio in ratios.items())
     verdict = "" if met else " MISSED"
     print(
-        f"| {job.name} | {1e3 * ours:,.2f} ms | {peers} | {job.floor:.2g}x{verdict} |", flush=True
+        f"| {job.name} | {1e3 * ours:,.2f} ms | {peers} | {job.floor:.3g}x{verdict} |", flush=True
     )
     return met

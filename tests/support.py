@@ -62,12 +62,16 @@ def skewed(n, seed=0):
     return np.random.default_rng(seed).gamma(3.0, size=n)
 
 
-def ebay(column):
+def ebay_path():
     beside = Path(__file__).parents[2] / "shared/data/ebaycoins.csv"
     path = Path(os.environ.get("BOOTJACK_EBAY_CSV", beside))
     if not path.is_file():
         pytest.skip("the eBay data are not shipped; set BOOTJACK_EBAY_CSV to ebaycoins.csv")
-    return pd.read_csv(path)[column]
+    return path
+
+
+def ebay(column):
+    return pd.read_csv(ebay_path())[column]
 
 
 def pooled(data, scheme, size=100_000):
