@@ -58,7 +58,7 @@ def test_the_plot_shows_every_replicate_the_estimate_and_the_limits(statistic):
 
 def test_the_plot_does_not_read_dollar_signs_as_mathematics():
     name, figure = "cost_$_to_$", Figure()
-    axes = run({name: X, "y": Y}).plot(figure.subplots())
+    axes = run({name: X, "y": Y}).plot(figure.subplots(), term=0)
     figure.draw_without_rendering()
     assert name in axes.get_xlabel().replace("\\$", "$")
 

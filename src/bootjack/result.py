@@ -19,7 +19,7 @@ from bootjack.inference.spread import covariance
 from bootjack.interval import Interval, Limits, PerTerm, per_term, read_only
 from bootjack.resampling import as_passed
 from bootjack.views.document import Document
-from bootjack.views.kinds import CAPTIONS, PLOTS
+from bootjack.views.kinds import CAPTIONS, require_kind
 from bootjack.views.presented import Drawings, Presented
 from bootjack.views.report import Report, Row
 
@@ -220,8 +220,7 @@ class Result(Limits, Presented):
 
         chosen = figures.positions(self.terms, term)
         kind = kind or ("distribution" if "density" in options else self._usual_plot(len(chosen)))
-        if kind not in PLOTS:
-            raise InputError(f"There is no kind of plot {kind!r}. Use {', '.join(PLOTS)}.")
+        require_kind(kind)
         if unknown := options.keys() - {"density" if kind == "distribution" else kind}:
             raise InputError(f"The {kind} plot has no option {min(unknown)!r}. Leave it out.")
         drawer = figures.Figures(self.report(), self._analysis, self._question, chosen, ax)

@@ -7,15 +7,16 @@ import io
 import os
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from cyclopts import App, CycloptsError, Parameter
 
 from bootjack import __version__
-from bootjack.cli.ci import ci
-from bootjack.cli.output import tell
+from bootjack.cli import calibrate, ci, compare, studies
+from bootjack.cli.job import Job
+from bootjack.cli.messages import tell
 from bootjack.cli.spelling import respell
-from bootjack.errors import InputError, StatisticError
+from bootjack.errors import InputError
 
 _FAILED, _INTERRUPTED = 2, 130
 
@@ -27,13 +28,24 @@ For example:
 
   bootjack ci law.csv --stat correlation --columns LSAT GPA
 
+  bootjack compare trial.csv --columns score --by arm --report trial.html
+
   bootjack ci --help""",
     version=__version__,
     help_format="plaintext",  # the other formats import a parser, which slows --help
     default_parameter=Parameter(negative_iterable=(), show_default=False),
     result_action="return_value",
 )
-app.command(ci)
+_COMMANDS: tuple[Callable[..., Job], ...] = (
+    ci.ci,
+    compare.compare,
+    calibrate.calibrate,
+    studies.simulate,
+    studies.coverage,
+    studies.power,
+)
+for place, command in enumerate(_COMMANDS):
+    app.command(command, sort_key=place)
 app.register_install_completion_command()
 
 
@@ -41,11 +53,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status."""
     if arguments is None:
         _spare_collections()
+        arguments = sys.argv[1:]
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with warnings.catch_warnings(action="ignore"):  # the report holds the findings
-            app(arguments, print_error=False, exit_on_error=False)
+            job = app(arguments, print_error=False, exit_on_error=False)
+            if isinstance(job, Job):
+                job.run(arguments)
     except KeyboardInterrupt:
         return _INTERRUPTED
     except SystemExit as stop:  # how Cyclopts passes on Ctrl-C
@@ -68,8 +83,6 @@ def _explain(error: Exception) -> str:
     match error:
         case CycloptsError():
             return f"{' '.join(str(error).split())} See --help."
-        case StatisticError():  # later lines tell a Python caller where to find the resample
-            return respell(str(error).partition("\n")[0])
         case InputError():
             return respell(str(error))
         case MemoryError():

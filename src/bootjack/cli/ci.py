@@ -1,12 +1,52 @@
 """``bootjack ci``."""
 
-import sys
-from contextlib import redirect_stdout
+from dataclasses import dataclass
+from typing import Annotated, Any
 
 from bootjack.api.bootstrap import bootstrap
-from bootjack.cli.options import Columns, File, Inference, Reading, Statistics, given
-from bootjack.cli.output import Format, show
-from bootjack.cli.statistics import load
+from bootjack.cli.compare import CONTRAST_HELP
+from bootjack.cli.job import Job
+from bootjack.cli.options import (
+    Columns,
+    Design,
+    File,
+    Inference,
+    Reading,
+    Statistics,
+    given,
+    listed,
+    option,
+    section,
+)
+from bootjack.cli.output import ResultOutput
+from bootjack.cli.schemes import Resampling
+from bootjack.cli.statistics import class_columns
+from bootjack.comparison import Comparison, GroupedResult
+from bootjack.errors import InputError
+from bootjack.inputs.files.arms import find_label
+from bootjack.statistics.catalog import resolve
+from bootjack.statistics.comparing import contrasts_of
+from bootjack.views.document import Document
+from bootjack.views.presented import Drawings, Presented
+
+
+@section("Groups", 1)
+@dataclass(frozen=True)
+class Groups:
+    by: Annotated[list[str] | None, listed("Columns of labels: a result for each group.")] = None
+    baseline: Annotated[
+        list[str] | None,
+        listed("Also compare each other group with this one. Give a label for each --by column."),
+    ] = None
+    contrast: Annotated[str | None, option(f"With --baseline: {CONTRAST_HELP}")] = None
+
+    def __post_init__(self) -> None:
+        if self.baseline and len(self.baseline) != len(self.by or ()):
+            raise InputError("--baseline takes one label for each column in --by.")
+        if self.contrast is not None and not self.baseline:
+            raise InputError("--contrast compares groups, so give --by and --baseline too.")
+        if self.by and not len(set(self.by)) == len(self.by) < 10:
+            raise InputError("--by takes up to 9 columns. Name each once.")
 
 
 def ci(
@@ -15,26 +55,57 @@ def ci(
     *,
     stat: Statistics = None,
     columns: Columns = None,
-    format: Format = "text",
-    inference: Inference | None = None,
-    reading: Reading | None = None,
-) -> None:
+    groups: Groups = Groups(),
+    design: Design = Design(),
+    resampling: Resampling = Resampling(),
+    inference: Inference = Inference(),
+    output: ResultOutput = ResultOutput(),
+    reading: Reading = Reading(),
+) -> Job:
     """The standard error, bias and confidence interval of a statistic.
 
     For example:
 
       bootjack ci law.csv --stat correlation --columns LSAT GPA --seed 1
 
-      bootjack ci trial.xlsx --columns dose --stat median "quantile(0.1, 0.9)"
+      bootjack ci trial.xlsx --columns score --by arm --baseline placebo --plot arms.png
 
-      bootjack ci returns.csv --stat risk.py:weight --format json
+      bootjack ci visits.csv --stat ratio --columns clicks views --cluster user
 
-      cat numbers.txt | bootjack ci - --level 0.9
+      bootjack ci returns.csv --stat risk.py:weight --scheme block --report risk.html
+
+      cat numbers.txt | bootjack ci - --stat median "quantile(0.1, 0.9)" --level 0.9
     """
-    with redirect_stdout(sys.stderr):  # a user's function may print
-        options = given(inference)
-        if stat:
-            options["statistic"] = [load(name) for name in stat]
-        data = (reading or Reading()).read(file, columns)
-        result = bootstrap(data, **options)
-    show(result.report(), format)
+
+    def work(keywords: dict[str, Any]) -> Presented:
+        scheme, by = resampling.chosen(), groups.by or []
+        if groups.contrast is not None:
+            contrasts_of(keywords.get("statistic") or resolve("mean"), groups.contrast, None)
+        data = reading.read(file, columns, design.roles(by, class_columns(stat)))
+        pairs = zip(by, groups.baseline or (), strict=False)
+        labels = tuple(find_label(data.others[name], typed) for name, typed in pairs)
+        result = bootstrap(data, by=groups.by, scheme=scheme, **given(design), **keywords)
+        if not labels or not isinstance(result, GroupedResult):
+            return result
+        kind = [] if groups.contrast is None else [groups.contrast]
+        return _Contrasted(result, result.contrasts(labels if labels[1:] else labels[0], *kind))
+
+    return Job(work, file, stat, inference, output)
+
+
+@dataclass(frozen=True, repr=False)
+class _Contrasted(Presented):
+    """The groups, and then each against the baseline."""
+
+    groups: GroupedResult
+    contrasts: Comparison
+
+    def documents(self) -> list[Document]:
+        return [*self.groups.documents(), self.contrasts.report().document("contrasts")]
+
+    def drawings(self) -> Drawings:
+        contrasts = {f"Against the baseline. {k}": v for k, v in self.contrasts.drawings().items()}
+        return self.groups.drawings() | contrasts
+
+    def plot(self, kind: str | None = None) -> Any:
+        return self.contrasts.plot(kind=kind)

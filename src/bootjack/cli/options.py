@@ -4,106 +4,148 @@ None means "not given", so that every default stays the library's own.
 """
 
 import inspect
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Annotated, Any, Literal
 
-from cyclopts import Parameter
+from cyclopts import Group, Parameter
 
 from bootjack.api.bootstrap import bootstrap
-from bootjack.cli.output import tell
+from bootjack.cli.messages import note
 from bootjack.inference.methods import METHODS
-from bootjack.inputs.files.form import Form
+from bootjack.inputs.files.form import Form, Roles
 from bootjack.inputs.samples import FileColumns
 from bootjack.statistics.catalog import BUILT_INS
 
-_LIBRARY = inspect.signature(bootstrap).parameters
+METHOD_HELP = f"auto, {', '.join(METHODS)}."
 
 
-def _help(text: str, default_of: str | None = None, **settings: Any) -> Parameter:
-    default = f" [default: {_LIBRARY[default_of].default}]" if default_of else ""
-    return Parameter(help=text + default, **settings)
+def default(function: Callable[..., Any], keyword: str) -> Any:
+    return inspect.signature(function).parameters[keyword].default
+
+
+def option(
+    text: str, keyword: str | None = None, function: Callable[..., Any] = bootstrap, **settings: Any
+) -> Parameter:
+    """With a `keyword`, the help shows its default in the library's `function`."""
+    shown = f" [default: {default(function, keyword)}]" if keyword else ""
+    return Parameter(help=text + shown, **settings)
+
+
+def listed(text: str, *default_of: Any) -> Parameter:
+    """An option that takes one or more values."""
+    return option(text, *default_of, consume_multiple=1, json_list=False)
+
+
+@cache
+def section(title: str, place: int) -> Parameter:
+    """Makes each field of a record an option, listed in the help under this title."""
+    return Parameter(name="*", group=Group(title, sort_key=place))
 
 
 File = Annotated[
     str,
-    _help("CSV or TSV (gzipped or not), xlsx, Parquet, or a list of numbers; - is standard input."),
+    option(
+        "CSV or TSV (gzipped or not), xlsx, Parquet, or a list of numbers; - is standard input."
+    ),
 ]
 Columns = Annotated[
-    list[str] | None,
-    _help(
-        "The columns to use. Without it, all of them, if all hold numbers.",
-        consume_multiple=True,
-        json_list=False,
-    ),
+    list[str] | None, listed("The columns to use. Without it, all others, if all hold numbers.")
 ]
 Statistics = Annotated[
     list[str] | None,
-    _help(
+    listed(
         f"One or more of {', '.join(BUILT_INS)}, with any options in brackets; or your own "
         "function of the columns, as module:function or file.py:function.",
         "statistic",
-        consume_multiple=True,
-        json_list=False,
     ),
+]
+Level = Annotated[float | None, option("The confidence level.", "level")]
+Alternative = Annotated[
+    str | None,
+    option("two-sided, less (an upper limit only) or greater (a lower one).", "alternative"),
+]
+Resamples = Annotated[
+    int | None, option("Without it, chosen from the number of rows and the level.")
 ]
 
 
-@Parameter(name="*", group="Inference")
 @dataclass(frozen=True)
-class Inference:
-    # Each field is a keyword of the library's functions.
+class Running:
+    # Each field, here and in the subclasses, is a keyword of the library's functions.
     rng: Annotated[
-        int | None, _help("Fixes the result. Without it, one is made and printed.", name="--seed")
+        int | None, option("Fixes the result. Without it, one is made and printed.", name="--seed")
     ] = None
-    method: Annotated[str | None, _help(f"auto, {', '.join(METHODS)}.", "method")] = None
-    level: Annotated[float | None, _help("The confidence level.", "level")] = None
-    alternative: Annotated[
-        str | None,
-        _help("two-sided, less (an upper limit only) or greater (a lower one).", "alternative"),
+    nan_policy: Annotated[
+        str | None, option("raise stops at a missing value, and omit drops its row.", "nan_policy")
     ] = None
+    workers: Annotated[int | None, option("Threads. They do not change the result.")] = None
+    progress: Annotated[
+        bool | None, option("Without either, a bar appears for long runs in a terminal.")
+    ] = None
+
+
+@section("Inference", 4)
+@dataclass(frozen=True)
+class Inference(Running):
+    method: Annotated[str | None, option(METHOD_HELP, "method")] = None
+    level: Level = None
+    alternative: Alternative = None
     simultaneous: Annotated[
-        bool | None, _help("Make the intervals of all terms hold together.", negative=())
+        bool | None, option("Make the intervals of all terms hold together.", negative=())
     ] = None
-    n_resamples: Annotated[
-        int | None, _help("Without it, chosen from the number of rows and the level.")
-    ] = None
+    n_resamples: Resamples = None
     precision: Annotated[
         float | None,
-        _help("Resample until each limit's Monte Carlo error is this many standard errors."),
+        option("Resample until each limit's Monte Carlo error is this many standard errors."),
     ] = None
-    n_inner: Annotated[int | None, _help("Second-level resamples, for nested methods.")] = None
-    nan_policy: Annotated[
-        str | None, _help("raise stops at a missing value, and omit drops its row.", "nan_policy")
-    ] = None
-    workers: Annotated[int | None, _help("Threads. They do not change the result.")] = None
-    progress: Annotated[
-        bool | None, _help("Without either, a bar appears for long runs in a terminal.")
-    ] = None
+    n_inner: Annotated[int | None, option("Second-level resamples, for nested methods.")] = None
 
 
-@Parameter(name="*", group="Reading the file")
+@section("How the data were sampled", 2)
+@dataclass(frozen=True)
+class Design:
+    strata: Annotated[str | None, option("A column of labels: resample within each.")] = None
+    cluster: Annotated[
+        str | None, option("A column of labels: rows that share one are drawn together.")
+    ] = None
+    frequency_weights: Annotated[
+        str | None, option("A column that says how many observations each row is.")
+    ] = None
+    sampling_weights: Annotated[
+        str | None, option("A column that says how much of the population each row stands for.")
+    ] = None
+
+    def roles(self, groups: Sequence[str], classes: Sequence[int]) -> Roles:
+        labels = [name for name in (*groups, self.strata, self.cluster) if name is not None]
+        weights = [w for w in (self.frequency_weights, self.sampling_weights) if w is not None]
+        return Roles(labels, weights, classes)
+
+
+@section("Reading the file", 6)
 @dataclass(frozen=True)
 class Reading:
     # Each field is one of `Form`.
-    sheet: Annotated[str | None, _help("The name of a workbook's sheet.")] = None
-    encoding: Annotated[str | None, _help("If not UTF-8, such as cp1252 or utf-16.")] = None
-    separator: Annotated[str | None, _help("One character, or tab, or space.")] = None
-    decimal: Annotated[Literal["point", "comma"] | None, _help("The decimal mark.")] = None
-    header: Annotated[bool | None, _help("Whether the first line names the columns.")] = None
+    sheet: Annotated[str | None, option("The name of a workbook's sheet.")] = None
+    encoding: Annotated[str | None, option("If not UTF-8, such as cp1252 or utf-16.")] = None
+    separator: Annotated[str | None, option("One character, or tab, or space.")] = None
+    decimal: Annotated[Literal["point", "comma"] | None, option("The decimal mark.")] = None
+    header: Annotated[bool | None, option("Whether the first line names the columns.")] = None
     skip_lines: Annotated[
         list[int] | None,
-        _help("The numbers of lines to leave out, such as units or notes.", consume_multiple=True),
+        option("The numbers of lines to leave out, such as units or notes.", consume_multiple=True),
     ] = None
     keep_totals: Annotated[
-        bool | None, _help("Take rows that look like totals as data.", negative=())
+        bool | None, option("Take rows that look like totals as data.", negative=())
     ] = None
 
-    def read(self, file: str, columns: list[str] | None) -> FileColumns:
+    def read(self, file: str, columns: list[str] | None, roles: Roles = Roles()) -> FileColumns:
         from bootjack.inputs.files.reader import read_columns  # --help need not load PyArrow
 
-        return read_columns(file, columns, Form(**given(self)), lambda note: tell(f"Note: {note}"))
+        return read_columns(file, columns, Form(**given(self)), note, roles)
 
 
-def given(options: Inference | Reading | None) -> dict[str, Any]:
+def given(options: object) -> dict[str, Any]:
     """The options that the user gave, as keyword arguments."""
-    return {k: v for k, v in vars(options).items() if v is not None} if options else {}
+    return {name: value for name, value in vars(options).items() if value is not None}

@@ -6,7 +6,7 @@ import re
 from bootjack.api.bootstrap import bootstrap
 
 _RENAMED = {"rng": "seed", "statistic": "stat"}
-_KEYWORD = "|".join(inspect.signature(bootstrap).parameters)
+_KEYWORD = "|".join([*inspect.signature(bootstrap).parameters, "n_samples"])
 
 _MENTION = re.compile(
     rf"""
@@ -29,6 +29,8 @@ def _as_option(mention: re.Match[str]) -> str:
     if not name or not (mention["marked"] or value or "_" in name):
         return mention[0]
     option = _RENAMED.get(name, name).replace("_", "-")
+    if (option, value) == ("scheme", "None"):
+        return "--scheme ordinary"
     if value == "False":
         return f"--no-{option}"
     return f"--{option}" if value in (None, "True") else f"--{option} {value.replace(',', '')}"

@@ -3,7 +3,7 @@
 import importlib
 import runpy
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from operator import attrgetter
 from pathlib import Path
 from types import SimpleNamespace
@@ -11,13 +11,33 @@ from typing import Any
 
 from bootjack.contracts import Statistic
 from bootjack.errors import InputError
-from bootjack.statistics.catalog import resolve
+from bootjack.statistics.catalog import built_in_name, resolve
+
+_CLASS_COLUMNS = {"auc": 1, "average_precision": 1} | dict.fromkeys(
+    ("accuracy", "precision", "recall", "f1"), 2
+)
+"""How many of the first columns hold classes, which may be text."""
 
 
 def load(text: str) -> Statistic:
-    # The last colon, since a Windows path has one of its own.
-    source, _, name = text.rpartition(":")
+    source, name = _parts(text)
     return resolve(_find(source, name) if source else text)[0]
+
+
+def source_files(texts: Sequence[str]) -> list[str]:
+    """The files that hold the user's functions, as far as can be told without running them."""
+    sources = [source for source, _ in map(_parts, texts) if source]
+    return [s if s.lower().endswith(".py") else f"{s.replace('.', '/')}.py" for s in sources]
+
+
+def class_columns(texts: Sequence[str] | None) -> Sequence[int]:
+    return range(max((_CLASS_COLUMNS.get(built_in_name(t), 0) for t in texts or ()), default=0))
+
+
+def _parts(text: str) -> tuple[str, str]:
+    """At the last colon, since a Windows path has one of its own. One in brackets is a label's."""
+    source, _, name = ("" if text.endswith(")") else text).rpartition(":")
+    return source, name
 
 
 def _find(source: str, name: str) -> Callable[..., Any]:

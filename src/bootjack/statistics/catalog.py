@@ -1,7 +1,5 @@
 """The table of built-in statistics, and how whatever the user passes becomes a list of them."""
 
-import ast
-import difflib
 import inspect
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -9,6 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from bootjack.calls import name_in, options_in, suggestion
 from bootjack.contracts import Statistic
 from bootjack.errors import InputError
 from bootjack.statistics import harrell_davis, metrics, moments, pairwise, quantiles, ranks, robust
@@ -102,23 +101,21 @@ def _resolve_one(statistic: Any) -> Statistic:
     )
 
 
+def built_in_name(text: str) -> str:
+    return _ALIASES.get(name_in(text), name_in(text))
+
+
 def _parse(text: str) -> Statistic:
     """A name, with any options in brackets: "median", "quantile(0.1, 0.9)"."""
-    typed, bracket, options = text.partition("(")
-    name = "_".join(typed.lower().replace("-", " ").split())
-    name = _ALIASES.get(name, name)
+    name = built_in_name(text)
     if name not in BUILT_INS:
-        nearest = difflib.get_close_matches(name, BUILT_INS, n=1)
-        hint = f"Did you mean {nearest[0]!r}? " if nearest else ""
+        hint = suggestion(name, BUILT_INS)
         raise InputError(f"There is no statistic {text!r}. {hint}Use {', '.join(BUILT_INS)}.")
     make = BUILT_INS[name]
-    if not bracket and name != "quantile":
-        return make()
     try:
-        call: Any = ast.parse(f"f({options if bracket else ')'}".strip(), mode="eval").body
-        keywords = {keyword.arg: ast.literal_eval(keyword.value) for keyword in call.keywords}
-        bound = inspect.signature(make).bind(*map(ast.literal_eval, call.args), **keywords)
-    except (SyntaxError, ValueError, TypeError, AttributeError):
+        values, keywords = options_in(text)
+        bound = inspect.signature(make).bind(*values, **keywords)
+    except (ValueError, TypeError):
         takes = ", ".join(inspect.signature(make).parameters) or "no options"
         raise InputError(
             f"The options in {text!r} cannot be used: {name} takes {takes}. "

@@ -128,8 +128,8 @@ def search(
     )
     nominal = 1.0 - 2.0 * options.confidence.tail**caution
     caption = (
-        f"Coverage from {trial.errors.shape[1]:,} simulated samples. To allow for choosing the "
-        f"shortest, each interval must cover {nominal:.1%}."
+        f"coverage from {trial.errors.shape[1]:,} simulated samples; to allow for choosing the "
+        f"shortest, each interval must cover {nominal:.1%}"
     )
     chosen: Analysis = analyse([sample], [statistics[k]], schemes[h], options)
     result = Result.of(chosen, method, options.confidence, False)

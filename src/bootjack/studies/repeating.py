@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, is_dataclass, replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -80,7 +80,7 @@ class Study:
         is_safe = self.source.is_thread_safe and not runs_user_code and scheme is None
         workers = self.options.workers or (available_cores() if is_safe else 1)
         limits = repeat(job, self.n_samples, 8, workers, self.options.progress)
-        labels = {"n": n, "scheme": "rows" if scheme is None else repr(scheme)}
+        labels = {"n": n, "scheme": "rows" if scheme is None else _label(scheme)}
         return [
             Cell(
                 {**labels, "method": method, "level": confidence.level, "term": term},
@@ -120,3 +120,12 @@ class Study:
                 f"The truth is {truth!r}. Give one number for each of {terms} term(s)."
             )
         return truths
+
+
+def _label(scheme: Scheme) -> str:
+    """Its repr, without the options that are at their defaults."""
+    if not is_dataclass(scheme):
+        return repr(scheme)
+    options = ((f.name, repr(getattr(scheme, f.name)), repr(f.default)) for f in fields(scheme))
+    changed = ", ".join(f"{name}={value}" for name, value, usual in options if value != usual)
+    return f"{type(scheme).__name__}({changed})"

@@ -18,7 +18,7 @@ def document(name: str, subject: str, records: Records, caption: str, seed: int)
     lines, shared = _cells(records)
     labels = [label for label in ("n", "scheme", "method", "level") if label in records[0]]
     parts = [f"{label} = {in_words([_cell(r, label) for r in records])}" for label in labels]
-    details = "; ".join([*parts, caption.removesuffix(f"; seed {seed}").rstrip(".")])
+    details = "; ".join([*parts, caption.removesuffix(f"; seed {seed}")])
     methods = sentence(f"{subject} by simulation: {details}", seed)
     return Document(name, lines, records, shared + caption, methods, seed)
 

@@ -1,5 +1,7 @@
 """The kinds of plot that a result has, apart from the code that needs Matplotlib."""
 
+from bootjack.errors import InputError
+
 PLOTS = (
     "distribution",
     "forest",
@@ -18,3 +20,8 @@ CAPTIONS = {
     "qq": "The replicates against a normal distribution. A bend shows skew or heavy tails.",
     "convergence": "The limits as resamples are added. Level lines show that there are enough.",
 }
+
+
+def require_kind(kind: str) -> None:
+    if kind not in PLOTS:
+        raise InputError(f"There is no kind of plot {kind!r}. Use {', '.join(PLOTS)}.")

@@ -74,7 +74,7 @@ class Report:
         return (
             f"The {self.interval_name}{verb} computed by the {in_words(used)} "
             f"method{'s' * (len(set(used)) > 1)}, with {self.n_resamples:,} bootstrap resamples "
-            f"of {self.scheme}; {size}{dropped}"
+            f"of {self.scheme}; {size}{dropped}{self.subject and '; '}{self.subject}"
         )
 
     @property

@@ -1,7 +1,7 @@
 """The rows below the header, split by Arrow."""
 
 import csv
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain
@@ -41,8 +41,10 @@ class Body:
         return next(split([line.replace("\r", "")], self.layout.separator)).cells
 
 
-def read_body(text: Buffer, layout: Layout, chosen: list[int], decimal: Decimal | None) -> Body:
-    """Without a `decimal` mark to trust, the columns stay text."""
+def read_body(
+    text: Buffer, layout: Layout, chosen: Mapping[int, bool], decimal: Decimal | None
+) -> Body:
+    """`chosen` says of each column whether it must stay text. Without a `decimal` mark, all do."""
     below = text[length(text, layout.first_line - 1) :]
     if layout.separator != " ":
         with suppress(pa.ArrowInvalid):
@@ -58,21 +60,23 @@ def read_body(text: Buffer, layout: Layout, chosen: list[int], decimal: Decimal 
 
 
 def _columns(
-    text: Buffer, layout: Layout, chosen: list[int], decimal: Decimal | None
+    text: Buffer, layout: Layout, chosen: Mapping[int, bool], decimal: Decimal | None
 ) -> list[Cells]:
     names = [str(k) for k in range(len(layout.header))]
-    used = [names[k] for k in chosen]
+    types = {
+        names[k]: pa.string() if is_text or not decimal else pa.float64()
+        for k, is_text in chosen.items()
+    }
     try:
         table = pyarrow.csv.read_csv(
             pa.BufferReader(text),
             pyarrow.csv.ReadOptions(column_names=names),
             pyarrow.csv.ParseOptions(delimiter=layout.separator, ignore_empty_lines=False),
             pyarrow.csv.ConvertOptions(
-                include_columns=used,
-                column_types=dict.fromkeys(used, pa.float64() if decimal else pa.string()),
+                include_columns=list(types),
+                column_types=types,
                 decimal_point=MARKS[decimal or "point"][0],
                 null_values=["", "NA", "N/A", "#N/A", "NULL"],
-                strings_can_be_null=True,
                 check_utf8=False,
             ),
             memory_pool=pa.system_memory_pool(),  # Arrow's own is slow to warm up, for one read

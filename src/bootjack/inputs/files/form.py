@@ -18,3 +18,17 @@ class Form:
     header: bool | None = None
     skip_lines: Sequence[int] = ()
     keep_totals: bool = False
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The columns that are more than numbers to resample."""
+
+    labels: Sequence[str] = ()
+    weights: Sequence[str] = ()
+    classes: Sequence[int] = ()
+    """The positions, among the data's columns, of those that may hold text."""
+
+    @property
+    def names(self) -> list[str]:
+        return [*self.labels, *self.weights]

@@ -22,3 +22,8 @@ def positions(names: Sequence[str], wanted: Sequence[str]) -> list[int]:
         return alike.pop() if len(alike) == 1 else typed
 
     return select(names, [as_written(typed) for typed in wanted])
+
+
+def places(names: Sequence[str], typed: Sequence[str]) -> dict[str, int]:
+    """The position of each name, where a column may be named more than once."""
+    return {name: positions(names, [name])[0] for name in typed}

@@ -1,6 +1,7 @@
 """Parquet, whose columns have names and types already."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import pyarrow as pa
 from pyarrow.parquet import ParquetFile
@@ -8,28 +9,44 @@ from pyarrow.parquet import ParquetFile
 from bootjack.errors import InputError
 from bootjack.inputs.columns import listing
 from bootjack.inputs.files.buffers import Buffer, floats
-from bootjack.inputs.files.names import positions
+from bootjack.inputs.files.form import Roles
+from bootjack.inputs.files.labels import read_labels
+from bootjack.inputs.files.names import places, positions
 from bootjack.inputs.samples import FileColumns
 
 _NUMERIC = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean)
 
 
-def read_parquet(data: Buffer, wanted: Sequence[str]) -> FileColumns:
+def read_parquet(
+    data: Buffer, wanted: Sequence[str], note: Callable[[str], None], roles: Roles
+) -> FileColumns:
     try:
         file = ParquetFile(pa.BufferReader(data))
-        table = file.read(_choose(file.schema_arrow, wanted))
+        schema = file.schema_arrow
+        others = {name: schema.names[k] for name, k in places(schema.names, roles.names).items()}
+        own = [n for n in schema.names if not n.startswith("__index_level_")]  # pandas' rows
+        free = [name for name in own if name not in others.values()]
+        chosen = [schema.names[k] for k in positions(schema.names, wanted or free)]
+        numeric = [field.name for field in schema if any(test(field.type) for test in _NUMERIC)]
+        measures = [name for at, name in enumerate(chosen) if at not in roles.classes]
+        _require_numbers(schema, [*measures, *(others[name] for name in roles.weights)], numeric)
+        table = file.read(list(dict.fromkeys([*chosen, *others.values()])))
+
+        def column(name: str, is_number: bool) -> Any:
+            return floats(table[name]) if is_number else read_labels(table[name], name, None, note)
+
+        return FileColumns(
+            {name: column(name, name in numeric) for name in chosen},
+            lambda row: f"row {row + 1}",
+            {typed: column(name, typed in roles.weights) for typed, name in others.items()},
+        )
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError, OSError) as error:
         raise InputError(f"It cannot be read as Parquet ({error}). Get the file again.") from None
-    columns = {name: floats(table[name]) for name in table.column_names}
-    return FileColumns(columns, lambda row: f"row {row + 1}")
 
 
-def _choose(schema: pa.Schema, wanted: Sequence[str]) -> list[str]:
-    own = [name for name in schema.names if not name.startswith("__index_level_")]  # pandas' rows
-    chosen = [schema.field(k) for k in positions(schema.names, wanted or own)]
-    numeric = [field.name for field in schema if any(test(field.type) for test in _NUMERIC)]
-    for field in chosen:
-        if field.name not in numeric:
+def _require_numbers(schema: pa.Schema, names: Sequence[str], numeric: Sequence[str]) -> None:
+    for name in names:
+        if name not in numeric:
             remedy = f"Choose from {listing(numeric)} with --columns" if numeric else "Convert it"
-            raise InputError(f"Column {field.name!r} holds {field.type}, not numbers. {remedy}.")
-    return [field.name for field in chosen]
+            kind = schema.field(name).type
+            raise InputError(f"Column {name!r} holds {kind}, not numbers. {remedy}.")

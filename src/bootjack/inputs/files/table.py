@@ -1,20 +1,22 @@
-"""The chosen columns of a text table, as numbers."""
+"""The chosen columns of a text table, as numbers or as labels."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
+from typing import Any
 
 import numpy as np
 
-from bootjack.arrays import Indices
+from bootjack.arrays import Floats, Indices
 from bootjack.errors import InputError
 from bootjack.inputs.columns import listing
 from bootjack.inputs.files.body import Body, read_body
-from bootjack.inputs.files.buffers import Buffer, owned
-from bootjack.inputs.files.form import Form
-from bootjack.inputs.files.layout import Layout, find_layout
+from bootjack.inputs.files.buffers import Buffer, Cells, owned
+from bootjack.inputs.files.choice import choose
+from bootjack.inputs.files.form import Form, Roles
+from bootjack.inputs.files.labels import read_labels
+from bootjack.inputs.files.layout import find_layout
 from bootjack.inputs.files.lines import each_line
-from bootjack.inputs.files.names import positions
 from bootjack.inputs.files.notation import SIGNS, decimal_shown, is_name, is_number
 from bootjack.inputs.files.numbers import Numbers, parse
 from bootjack.inputs.files.source import without_lines
@@ -23,41 +25,72 @@ from bootjack.inputs.samples import FileColumns
 
 
 def read_table(
-    text: Buffer, wanted: Sequence[str], form: Form, note: Callable[[str], None]
+    text: Buffer, wanted: Sequence[str], form: Form, note: Callable[[str], None], roles: Roles
 ) -> FileColumns:
     text = _standing(without_lines(text, form.skip_lines))
-    layout = find_layout(text, wanted, form)
+    layout = find_layout(text, [*wanted, *roles.names], form)
     if not layout.top:
         raise InputError(f"It has no rows below the header {listing(layout.names)}. Add the data.")
-    chosen = positions(layout.names, wanted or _all_names(layout))
-    names = [layout.names[k] for k in chosen]
+    chosen, others = choose(layout, wanted, roles, form)
+    labels = [others[name] for name in roles.labels]
+    classes = [k for at, k in enumerate(chosen) if at in roles.classes]
+    numeric = [*chosen, *(others[name] for name in roles.weights)]
+    is_text = dict.fromkeys(numeric, False) | dict.fromkeys([*labels, *classes], True)
     likely = decimal_shown(cell for record in layout.top for cell in record.cells)
     if likely == "comma" and layout.separator == ",":
         likely = None  # a quoted list such as "1,2" must not change how 1.234 is read
     # Semicolons are the separator of those who write a thousand as 1.000.
     points = layout.separator != ";"
-    body = read_body(text, layout, chosen, form.decimal or likely or ("point" if points else None))
-    columns = [parse(cells, form.decimal, likely, points) for cells in body.columns]
+    body = read_body(text, layout, is_text, form.decimal or likely or ("point" if points else None))
+    cells = dict(zip(is_text, body.columns, strict=True))
+    columns = {k: parse(cells[k], form.decimal, likely, points) for k in numeric}
+    rows = _filled_rows(body, columns.values())
+    if any(_holds_words(cells[k], columns[k]) for k in classes):
+        columns = {k: column for k, column in columns.items() if k not in classes}
+    rows, values = _observations(body, rows, columns, form, note)
+    for k, column in columns.items():
+        _require_read(body, layout.names[k], cells[k], column, rows)
+        if column.sign:
+            note(f"Column {layout.names[k]!r} is read as written, without its {column.sign} signs.")
 
-    rows = _filled_rows(body, columns)
-    if len(layout.header) == 1:
+    def as_labels(k: int) -> Any:
+        return read_labels(cells[k], layout.names[k], rows, note)
+
+    lines = body.lines
+    return FileColumns(
+        {layout.names[k]: values[k] if k in values else as_labels(k) for k in chosen},
+        lambda row: f"line {lines[rows[row]]}",
+        {n: values[k] if n in roles.weights else as_labels(k) for n, k in others.items()},
+    )
+
+
+def _observations(
+    body: Body, rows: Indices, columns: dict[int, Numbers], form: Form, note: Callable[[str], None]
+) -> tuple[Indices, dict[int, Floats]]:
+    """The rows less any totals, and each column's numbers in them."""
+    if len(body.layout.header) == 1:
         _note_gaps(body, rows, form, note)
-    values = [c.values if len(rows) == len(c.values) else c.values[rows] for c in columns]
+    values = [c.values if len(rows) == len(c.values) else c.values[rows] for c in columns.values()]
     if not form.keep_totals and len(rows) and (place := totals_row(body, rows, values)) is not None:
         note(f"Line {body.lines[rows[place]]} holds totals, and is left out.")
         rows, values = np.delete(rows, place), [np.delete(column, place) for column in values]
-    for name, cells, column in zip(names, body.columns, columns, strict=True):
-        if column.unread.any() and (unread := rows[column.unread[rows]]).size:
-            row = int(unread[0])
-            cell = cells[row].as_py().strip()
-            raise InputError(
-                f"Line {body.lines[row]}, column {name!r}: {cell[:60]!r} "
-                + _fault(cell, column, row, body.lines[row], is_first=row == rows[0])
-            )
-        if column.sign:
-            note(f"Column {name!r} is read as written, without its {column.sign} signs.")
-    lines = body.lines
-    return FileColumns(dict(zip(names, values, strict=True)), lambda k: f"line {lines[rows[k]]}")
+    return rows, dict(zip(columns, values, strict=True))
+
+
+def _holds_words(cells: Cells, column: Numbers) -> bool:
+    """A single word among numbers is a unit or a slip, and no class."""
+    unread = np.flatnonzero(column.unread)
+    return unread.size > 1 and is_name(cells[int(unread[0])].as_py().strip())
+
+
+def _require_read(body: Body, name: str, cells: Cells, column: Numbers, rows: Indices) -> None:
+    if column.unread.any() and (unread := rows[column.unread[rows]]).size:
+        row = int(unread[0])
+        cell = cells[row].as_py().strip()
+        raise InputError(
+            f"Line {body.lines[row]}, column {name!r}: {cell[:60]!r} "
+            + _fault(cell, column, row, body.lines[row], is_first=row == rows[0])
+        )
 
 
 def _standing(text: Buffer) -> Buffer:
@@ -71,28 +104,7 @@ def _standing(text: Buffer) -> Buffer:
     return text if any(map(is_name, cells)) else owned("\n".join(cells).encode())
 
 
-def _all_names(layout: Layout) -> list[str]:
-    def holds_text(k: int) -> bool:
-        cells = [record.cells[k] for record in layout.top if k < record.extent]
-        dates = sum(bool(re.match(r"\d+[-/:]\d|\d+\.\d\d?\.\d", cell)) for cell in cells)
-        return sum(map(is_name, cells)) + dates > sum(map(is_number, cells))
-
-    columns = {layout.names[k]: holds_text(k) for k in layout.data_columns()}
-    if not any(columns.values()):
-        return [layout.names[k] for k in layout.data_columns()]
-    texts = [name for name, is_text in columns.items() if is_text]
-    numeric = [name for name, is_text in columns.items() if not is_text]
-    if not numeric:
-        raise InputError(
-            f"No column holds numbers: there is text in {listing(texts)}. If the columns are "
-            "split wrongly, name the --separator."
-        )
-    raise InputError(
-        f"There is text in {listing(texts)}. Choose from {listing(numeric)} with --columns."
-    )
-
-
-def _filled_rows(body: Body, columns: Sequence[Numbers]) -> Indices:
+def _filled_rows(body: Body, columns: Iterable[Numbers]) -> Indices:
     """A row is empty only if the columns that are not in use are empty too."""
     rows = np.arange(len(body.rows), dtype=np.uint32)
     if all(np.isnan(column.values).any() for column in columns):

@@ -30,12 +30,12 @@ def totals_row(body: Body, rows: Indices, columns: Sequence[Floats]) -> int | No
     last = len(rows) - 1
     if len(labels) == 1 and (place := next(iter(labels))) in (0, last):
         filled = [values for values in columns if not np.isnan(values[place])]
-        if all(_is_sum(values, place) for values in filled):
+        if columns and all(_is_sum(values, place) for values in filled):
             return place
     if labels:
         places = sorted(labels)
         reason = f"it is labelled {labels[places[0]]!r}"
-    elif 2 * sum(_is_sum(values, last, least=3) for values in columns) >= len(columns):
+    elif 2 * sum(_is_sum(values, last, least=3) for values in columns) >= max(len(columns), 1):
         places, reason = [last], "it holds the sum of the rows above"
     else:
         return None

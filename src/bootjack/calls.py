@@ -1,0 +1,38 @@
+"""Text such as "quantile(0.1, 0.9)", which names something and gives its options.
+
+Nothing in it is ever run.
+"""
+
+import ast
+import difflib
+from collections.abc import Collection
+from typing import Any
+
+
+def name_in(text: str) -> str:
+    """The part before the bracket, whatever its letter case, spaces and hyphens."""
+    return "_".join(text.partition("(")[0].lower().replace("-", " ").split())
+
+
+def options_in(text: str) -> tuple[list[Any], dict[str, Any]]:
+    """The values in brackets, by position and by name. Raises ValueError if they are not values."""
+    _, bracket, rest = text.partition("(")
+    try:
+        call = ast.parse(f"f({rest if bracket else ')'}".strip(), mode="eval").body
+        if not isinstance(call, ast.Call) or not isinstance(call.func, ast.Name):
+            raise ValueError(text)
+        return [*map(_value, call.args)], {str(k.arg): _value(k.value) for k in call.keywords}
+    except (SyntaxError, TypeError, RecursionError) as error:
+        raise ValueError(text) from error
+
+
+def _value(node: ast.expr) -> Any:
+    """A word needs no quotes, since a shell would take them away."""
+    if isinstance(node, ast.Name):
+        return {"true": True, "false": False}.get(node.id.lower(), node.id)
+    return ast.literal_eval(node)
+
+
+def suggestion(name: str, known: Collection[str]) -> str:
+    nearest = difflib.get_close_matches(name, known, n=1)
+    return f"Did you mean {nearest[0]!r}? " if nearest else ""

@@ -1,0 +1,48 @@
+"""What every command does around its own work: check the paths, fix the seed, deliver."""
+
+import shlex
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import redirect_stdout
+from dataclasses import dataclass
+from typing import Any
+
+from bootjack.cli.options import Running, given
+from bootjack.cli.output import Output
+from bootjack.cli.statistics import load, source_files
+from bootjack.errors import InputError, StatisticError
+from bootjack.random.stream import seed_from
+from bootjack.views.presented import Presented
+
+
+@dataclass(frozen=True)
+class Job:
+    work: Callable[[dict[str, Any]], Presented]
+    """It gets the library's keywords: those in `options`, the seed and any statistics."""
+    file: str | None
+    stat: Sequence[str] | None
+    options: Running
+    output: Output
+
+    def run(self, arguments: Sequence[str]) -> None:
+        inputs = [self.file] if self.file else []
+        self.output.check(inputs + source_files(self.stat or ()))
+        seed = seed_from(self.options.rng)
+        keywords = given(self.options) | {"rng": seed}
+        try:
+            with redirect_stdout(sys.stderr):  # a user's function may print
+                if self.stat:
+                    keywords["statistic"] = [load(name) for name in self.stat]
+                answer = self.work(keywords)
+        except StatisticError as error:  # its later lines are for a Python caller
+            cause = str(error).partition("\n")[0].rstrip(".")
+            raise InputError(f"{cause}. To repeat this run, give --seed {seed}.") from error
+        seeded = ["--seed", str(seed)] * (self.options.rng is None)
+        command = shlex.join(["bootjack", arguments[0], *_with(arguments[1:], seeded)])
+        self.output.deliver(answer, " ".join(["bootjack", arguments[0], *inputs]), command)
+
+
+def _with(arguments: Sequence[str], options: Sequence[str]) -> list[str]:
+    """What follows -- is never an option."""
+    end = arguments.index("--") if "--" in arguments else len(arguments)
+    return [*arguments[:end], *options, *arguments[end:]]

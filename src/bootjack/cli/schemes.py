@@ -1,0 +1,114 @@
+"""How to resample: a scheme's name, with its options in brackets or as flags of their own."""
+
+import inspect
+import re
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from bootjack import schemes
+from bootjack.calls import name_in, options_in, suggestion
+from bootjack.cli.options import default, given, listed, option, section
+from bootjack.contracts import Scheme
+from bootjack.errors import InputError
+from bootjack.schemes.bandwidths import RULES
+from bootjack.schemes.kernels import KERNELS
+from bootjack.schemes.parametric import NAMES
+from bootjack.schemes.series import KINDS
+
+SCHEMES = {
+    re.sub(r"\B([A-Z])", r"-\1", name).lower(): getattr(schemes, name) for name in schemes.__all__
+}
+_NAMES = ", ".join(SCHEMES)
+_ALIASES = {"none": "ordinary", "rows": "ordinary", "moutofn": "m-out-of-n"}
+_FLAGS = {
+    "kernel": ("smoothed", "kernel"),
+    "bandwidth": ("smoothed", "bandwidth"),
+    "bounds": ("smoothed", "bounds"),
+    "family": ("parametric", "family"),
+    "block_kind": ("block", "kind"),
+    "block_length": ("block", "length"),
+    "m": ("m-out-of-n", "m"),
+}
+"""The scheme that each flag belongs to, and its keyword there."""
+
+SCHEME_HELP = f'{_NAMES}. Any of its options go in brackets, as in "smoothed(shrink=False)".'
+Kernel = Annotated[str | None, option(f"For smoothing: {' or '.join(KERNELS)}.")]
+
+
+@section("Resampling", 3)
+@dataclass(frozen=True)
+class Resampling:
+    # A flag implies its scheme.
+    scheme: Annotated[str | None, option(f"{SCHEME_HELP} Without it, rows are drawn.")] = None
+    kernel: Kernel = None
+    bandwidth: Annotated[str | None, option(f"For smoothing: a number, {', '.join(RULES)}.")] = None
+    bounds: Annotated[
+        list[float] | None,
+        listed("For smoothing: the least and greatest value, as in 0 inf."),
+    ] = None
+    family: Annotated[str | None, option(f"For parametric: {', '.join(NAMES)}.")] = None
+    block_kind: Annotated[str | None, option(f"For blocks: {', '.join(KINDS)}.")] = None
+    block_length: Annotated[
+        int | None, option("For blocks. Without it, chosen from the autocorrelations.")
+    ] = None
+    m: Annotated[int | None, option("For m-out-of-n. Without it, chosen from the data.")] = None
+
+    def chosen(self) -> Scheme | None:
+        flags = given(self)
+        text = flags.pop("scheme", None) or next((_FLAGS[flag][0] for flag in flags), None)
+        if text is None:
+            return None
+        for flag in flags:
+            if _FLAGS[flag][0] != _name(text):
+                spelled = flag.replace("_", "-")
+                raise InputError(
+                    f"--{spelled} is for the {_FLAGS[flag][0]} scheme, not for {_name(text)}. "
+                    "Leave one of them out."
+                )
+        if self.bandwidth is not None:
+            flags["bandwidth"] = _number_or_word(self.bandwidth)
+        if self.bounds is not None:
+            flags["bounds"] = tuple(self.bounds)
+        return parse_scheme(text, **{_FLAGS[flag][1]: value for flag, value in flags.items()})
+
+
+def parse_scheme(text: str, **more: Any) -> Scheme:
+    name = _name(text)
+    make = SCHEMES[name]
+    try:
+        values, keywords = options_in(text)
+        if name == "parametric" and not values and "family" not in keywords | more:
+            raise InputError(
+                "The parametric scheme needs a family, as in 'parametric(gamma)'. "
+                f"Use {', '.join(NAMES)}."
+            )
+        bound = inspect.signature(make).bind(*values, **keywords, **more)
+        for keyword, value in bound.arguments.items():
+            is_switch = isinstance(default(make, keyword), bool)
+            if is_switch and value not in (True, False):  # or any word would mean True
+                raise InputError(f"In {text!r}, {keyword} is {value!r}. Use True or False.")
+        scheme: Scheme = make(*bound.args, **bound.kwargs)
+    except InputError:
+        raise
+    except (ValueError, TypeError):
+        takes = ", ".join(inspect.signature(make).parameters) or "no options"
+        raise InputError(
+            f"The options in {text!r} cannot be used: {name} takes {takes}. Give each once, as "
+            "in 'block(moving, length=20)'."
+        ) from None
+    return scheme
+
+
+def _name(text: str) -> str:
+    name = name_in(text).replace("_", "-")
+    name = _ALIASES.get(name, name)
+    if name not in SCHEMES:
+        raise InputError(f"There is no scheme {text!r}. {suggestion(name, SCHEMES)}Use {_NAMES}.")
+    return name
+
+
+def _number_or_word(text: str) -> float | str:
+    try:
+        return float(text)
+    except ValueError:
+        return text.lower()
