@@ -1,6 +1,7 @@
 from functools import partial
 
 import pytest
+from shell import shell  # noqa: F401
 
 from bootjack.schemes import ordinary
 

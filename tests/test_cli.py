@@ -2,43 +2,29 @@
 
 import dataclasses
 import inspect
-import io
 import json
 import os
 import re
-import shlex
 import subprocess
 import sys
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pytest
+from shell import ROOT, Shell
 
 import bootjack as bj
-from bootjack.cli import app, main
-from bootjack.cli.options import Inference
+from bootjack.cli import app
+from bootjack.cli.calibrate import Search
+from bootjack.cli.options import Design, Inference
 from bootjack.cli.spelling import respell
+from bootjack.cli.studies import Sampling, Trials
 from bootjack.inference.methods import METHODS
 from bootjack.statistics.catalog import BUILT_INS
 
-ROOT = Path(__file__).parents[1]
 LAW = "examples/data/law.csv"
 LSAT, GPA = np.loadtxt(ROOT / LAW, delimiter=",", skiprows=1, unpack=True)
-Run = Callable[..., tuple[int, str, str]]
-
-
-@pytest.fixture
-def run(capsys: pytest.CaptureFixture[str], monkeypatch: pytest.MonkeyPatch) -> Run:
-    monkeypatch.chdir(ROOT)
-    monkeypatch.setattr(sys, "path", list(sys.path))
-
-    def call(command: str, piped: str = "") -> tuple[int, str, str]:
-        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(piped.encode())))
-        return main(shlex.split(command)), *capsys.readouterr()
-
-    return call
 
 
 def process(*arguments: str, **options: Any) -> subprocess.CompletedProcess[bytes]:
@@ -56,8 +42,8 @@ def process(*arguments: str, **options: Any) -> subprocess.CompletedProcess[byte
         ("--method double --n-inner 50", {"method": "double", "n_inner": 50}),
     ],
 )
-def test_answers_as_the_library(run: Run, typed: str, options: dict[str, Any]) -> None:
-    status, out, _ = run(f"ci {LAW} --stat correlation --seed 1 --format json {typed}")
+def test_answers_as_the_library(shell: Shell, typed: str, options: dict[str, Any]) -> None:
+    status, out, _ = shell(f"ci {LAW} --stat correlation --seed 1 --format json {typed}")
     expected = bj.bootstrap((LSAT, GPA), "correlation", rng=1, **options)
     [row] = json.loads(out)["results"]
     assert status == 0
@@ -66,52 +52,63 @@ def test_answers_as_the_library(run: Run, typed: str, options: dict[str, Any]) -
     assert row["low"] == (None if "less" in typed else expected.low)
 
 
-def test_options_are_the_librarys_and_hold_no_defaults() -> None:
-    for field in dataclasses.fields(Inference):
-        assert field.name in inspect.signature(bj.bootstrap).parameters
+@pytest.mark.parametrize(
+    ("record", "function"),
+    [
+        (Inference, bj.bootstrap),
+        (Inference, bj.compare),
+        (Design, bj.compare),
+        (Search, bj.calibrate),
+        (Sampling, bj.simulate),
+        (Trials, bj.power),
+    ],
+)
+def test_options_are_the_librarys_and_hold_no_defaults(record: Any, function: Any) -> None:
+    for field in dataclasses.fields(record):
+        assert field.name in inspect.signature(function).parameters
         assert field.default is None
 
 
-def test_several_statistics(run: Run) -> None:
-    _, out, _ = run(
+def test_several_statistics(shell: Shell) -> None:
+    _, out, _ = shell(
         f"ci {LAW} --columns gpa --stat mean 'quantile(0.25, 0.5)' --stat numpy:ptp --format json"
     )
     estimates = [row["estimate"] for row in json.loads(out)["results"]]
     assert estimates == pytest.approx([GPA.mean(), *np.quantile(GPA, [0.25, 0.5]), np.ptp(GPA)])
 
 
-def test_a_function_gets_the_columns_in_order(run: Run, tmp_path: Path) -> None:
+def test_a_function_gets_the_columns_in_order(shell: Shell, tmp_path: Path) -> None:
     path = tmp_path / "mine.py"
     path.write_text("print('hello')\ndef gap(a, b, axis):\n    return (a - b).mean(axis)\n")
-    _, out, err = run(f"ci {LAW} --columns GPA LSAT --stat '{path}:gap' --format json --seed 1")
+    _, out, err = shell(f"ci {LAW} --columns GPA LSAT --stat '{path}:gap' --format json --seed 1")
     [row] = json.loads(out)["results"]
     assert (row["term"], row["estimate"]) == ("gap", pytest.approx((GPA - LSAT).mean()))
     assert err == "hello\n"
 
 
-def test_missing_values(run: Run) -> None:
+def test_missing_values(shell: Shell) -> None:
     data = "g,x\na,1\nb,\nc,5\nd,3\n"
-    _, _, err = run("ci - --columns x", data)
+    _, _, err = shell("ci - --columns x", data)
     assert "line 3" in err
     assert "--nan-policy omit" in err
-    report = json.loads(run("ci - --columns x --nan-policy omit --format json", data)[1])
+    report = json.loads(shell("ci - --columns x --nan-policy omit --format json", data)[1])
     assert (report["results"][0]["estimate"], report["n_dropped"]) == (3, 1)
 
 
-def test_serious_findings_appear_once(run: Run, recwarn: pytest.WarningsRecorder) -> None:
-    _, out, err = run("ci - --stat max --seed 1", "1 5 2 8 3")
+def test_serious_findings_appear_once(shell: Shell, recwarn: pytest.WarningsRecorder) -> None:
+    _, out, err = shell("ci - --stat max --seed 1", "1 5 2 8 3")
     assert "Warning:" in out
     assert not err
-    _, out, err = run("ci - --stat max --seed 1 --format json", "1 5 2 8 3")
+    _, out, err = shell("ci - --stat max --seed 1 --format json", "1 5 2 8 3")
     assert json.loads(out)["results"][0]["high"] is None
     assert err.startswith("Warning:")
     assert not recwarn
 
 
-def test_names_cannot_drive_the_terminal(run: Run) -> None:
-    _, out, _ = run("ci - --seed 1", "[red]a,\x1b[2Jb\n1,2\n3,5\n9,4\n")
+def test_names_cannot_drive_the_terminal(shell: Shell) -> None:
+    _, out, _ = shell("ci - --seed 1", "[red]a,\x1b[2Jb\n1,2\n3,5\n9,4\n")
     assert "[red]a" in out
-    assert "\x1b" not in out + run("ci '\x1b[2J'")[2] + run(f"ci {LAW} '--\x1b[2J'")[2]
+    assert "\x1b" not in out + shell("ci '\x1b[2J'")[2] + shell(f"ci {LAW} '--\x1b[2J'")[2]
 
 
 @pytest.mark.parametrize(
@@ -135,10 +132,31 @@ def test_names_cannot_drive_the_terminal(run: Run) -> None:
         (f"ci {LAW} --encoding nonsense", "no encoding"),
         (f"ci {LAW} --skip-lines 17", "no line 17"),
         (f"ci {LAW} --separator ab", "one character"),
+        (f"ci {LAW} --scheme smooth", "Did you mean 'smoothed'"),
+        (f"ci {LAW} --scheme parametric", "needs a family"),
+        (f"ci {LAW} --scheme block --m 4", "--m is for the m-out-of-n scheme"),
+        (f"ci {LAW} --scheme 'block(length=3)' --block-length 4", "Give each once"),
+        (f"ci {LAW} --scheme 'smoothed(shrink=no)'", "True or False"),
+        (f"ci {LAW} --scheme 'block(print(1))'", "cannot be used"),
+        (f"ci {LAW} --baseline a", "--by"),
+        (f"ci {LAW} --contrast ratio", "--baseline"),
+        (f"ci {LAW} --cluster LAST", "Did you mean 'LSAT'"),
+        (f"compare {LAW} --columns GPA", "Name two"),
+        (f"compare {LAW} --by LSAT", "--groups"),
+        (f"compare {LAW} --by LSAT --paired", "--pair-by"),
+        (f"compare {LAW} --by LSAT --groups 576 1", "no label '1'"),
+        (f"compare {LAW} --against GPA", "--columns"),
+        (f"calibrate {LAW} --stat mean", "cannot be tuned"),
+        ("simulate --n 5", "either as a file or as --distribution"),
+        ("simulate --n 5 --distribution gamma", "gamma(a, loc=0, scale=1)"),
+        ("simulate --n 5 --distribution 'normal(0, -1)'", "out of range"),
+        ("simulate --n 5 --distribution 'normal(a)'", "out of range"),
+        ("simulate --n 5 --distribution describe", "no distribution"),
+        ("power --n 5 --distribution normal", "--effect"),
     ],
 )
-def test_an_error_is_one_line(run: Run, command: str, message: str) -> None:
-    status, out, err = run(command)
+def test_an_error_is_one_line(shell: Shell, command: str, message: str) -> None:
+    status, out, err = shell(command)
     assert (status, out, err.count("\n")) == (2, "", 1)
     assert message in err
 
@@ -148,13 +166,13 @@ def test_an_error_is_one_line(run: Run, command: str, message: str) -> None:
     [(MemoryError, 2, "Error: .*memory.*\n"), (KeyboardInterrupt, 130, "")],
 )
 def test_a_run_cut_short(
-    run: Run, monkeypatch: pytest.MonkeyPatch, error: type, status: int, message: str
+    shell: Shell, monkeypatch: pytest.MonkeyPatch, error: type, status: int, message: str
 ) -> None:
     def fail(*arguments: Any) -> None:
         raise error
 
     monkeypatch.setattr("bootjack.inputs.files.reader.read_columns", fail)
-    code, _, err = run(f"ci {LAW}")
+    code, _, err = shell(f"ci {LAW}")
     assert code == status
     assert re.fullmatch(message, err)
 
@@ -173,12 +191,31 @@ def test_keywords_are_spelled_as_options(python: str, shell: str) -> None:
     assert respell(python) == shell
 
 
-def test_help_version_and_completion(run: Run) -> None:
-    status, out, _ = run("ci --help")
+def test_help_version_and_completion(shell: Shell) -> None:
+    status, out, _ = shell("ci --help")
     assert status == 0
     assert all(word in out for word in [*BUILT_INS, *METHODS, "0.95", "bootjack ci law.csv"])
-    assert run("--version")[:2] == (0, f"{bj.__version__}\n")
-    assert "--n-resamples" in app.generate_completion(shell="bash")
+    assert shell("--version")[:2] == (0, f"{bj.__version__}\n")
+    for name in ("bash", "zsh", "fish"):
+        script = app.generate_completion(shell=name)
+        assert all(word in script for word in ("n-resamples", "pair-by", "coverage", "latex"))
+
+
+@pytest.mark.parametrize("command", [name for name in app if not name.startswith("-")])
+def test_every_example_in_the_help_parses(shell: Shell, command: str) -> None:
+    examples = re.findall(r"bootjack (.*)", app[command].default_command.__doc__)
+    assert "For example" in shell(f"{command} --help")[1]
+    assert examples
+    for example in examples:
+        assert app.parse_args(example, exit_on_error=False)[0] is app[command].default_command
+
+
+def test_a_failing_function_gives_the_seed_that_repeats_it(shell: Shell, tmp_path: Path) -> None:
+    path = tmp_path / "mine.py"
+    path.write_text("def odd(x):\n    return 1 / (len(set(x.tolist())) - 2)\n")
+    _, _, err = shell(f"ci - --stat '{path}:odd'", "1 2 3 4 5 6")
+    seed = re.search(r"--seed \d+", err)[0]
+    assert shell(f"ci - --stat '{path}:odd' {seed}", "1 2 3 4 5 6") == (2, "", err)
 
 
 def test_a_process_loads_no_slow_library_and_survives_an_ascii_terminal() -> None:
@@ -199,16 +236,3 @@ def test_a_closed_pipe() -> None:
         env = os.environ | {"PYTHONUNBUFFERED": ""}
         done = process("-m", "bootjack", "ci", LAW, stdout=pipe, env=env)
     assert (done.returncode, done.stderr.count(b"\n")) == (2, 1)
-
-
-MANUAL = (ROOT / "docs/command-line.md").read_text(encoding="utf-8")
-
-
-@pytest.mark.parametrize(
-    ("piped", "command", "shown"),
-    re.findall(r"^\$ (?:echo (.*) \| )?bootjack (.*)\n((?:(?![$`]).*\n)*)", MANUAL, re.M),
-)
-def test_the_manual(run: Run, piped: str, command: str, shown: str) -> None:
-    status, out, err = run(command, piped)
-    assert status == (2 if shown.startswith("Error") else 0)
-    assert not shown or shown == out + err

@@ -19,7 +19,7 @@ from bootjack.inference.spread import covariance
 from bootjack.interval import Interval, Limits, PerTerm, per_term, read_only
 from bootjack.resampling import as_passed
 from bootjack.views.document import Document
-from bootjack.views.kinds import CAPTIONS, require_kind
+from bootjack.views.kinds import CAPTIONS, OPTIONS, require_kind
 from bootjack.views.presented import Drawings, Presented
 from bootjack.views.report import Report, Row
 
@@ -221,7 +221,7 @@ class Result(Limits, Presented):
         chosen = figures.positions(self.terms, term)
         kind = kind or ("distribution" if "density" in options else self._usual_plot(len(chosen)))
         require_kind(kind)
-        if unknown := options.keys() - {"density" if kind == "distribution" else kind}:
+        if unknown := options.keys() - {OPTIONS.get(kind)}:
             raise InputError(f"The {kind} plot has no option {min(unknown)!r}. Leave it out.")
         drawer = figures.Figures(self.report(), self._analysis, self._question, chosen, ax)
         return getattr(drawer, kind)(**options)

@@ -13,6 +13,7 @@ PLOTS = (
     "smoothing",
     "bandwidths",
 )
+OPTIONS = {"distribution": "density", "methods": "methods", "bandwidths": "bandwidths"}
 CAPTIONS = {
     "distribution": "The bootstrap distribution, with the estimate and the interval.",
     "forest": "The estimates and their intervals. An arrow is an open or distant limit.",

@@ -1,0 +1,140 @@
+"""Plots show the result's own numbers, also for awkward results."""
+
+import numpy as np
+import pytest
+import scipy.stats
+from matplotlib.figure import Figure
+from numpy.testing import assert_allclose
+from support import X, Y, run
+
+import bootjack as bj
+from bootjack.schemes import Smoothed
+from bootjack.views.kinds import PLOTS
+
+RNG = np.random.default_rng(1)
+
+
+def drawn(answer, **options):
+    figure = Figure()
+    axes = answer.plot(figure.subplots(), **options)
+    figure.draw_without_rendering()
+    return axes
+
+
+def line(ax, label):
+    return next(found for found in ax.lines if found.get_label() == label)
+
+
+@pytest.mark.parametrize("kind", [kind for kind in PLOTS if kind != "estimation"])
+@pytest.mark.parametrize(
+    ("data", "statistic"),
+    [([3.0] * 8, "mean"), (X, "max"), (1e12 + np.r_[X, 1e9], "mean")],
+    ids=["constant", "open limit", "far outlier"],
+)
+def test_every_kind_draws_awkward_results(kind, data, statistic):
+    for ax in np.ravel(drawn(run(data, statistic), kind=kind)):
+        assert ax.has_data()
+        assert np.isfinite([*ax.get_xlim(), *ax.get_ylim()]).all()
+
+
+def test_a_panel_for_each_term():
+    result = run(X, ["mean", "sd"], alternative="greater")
+    axes = drawn(result)
+    assert tuple(ax.get_xlabel() for ax in axes) == result.terms
+    assert axes[1].get_title("right") == "upper limit open"
+    with pytest.raises(bj.InputError, match="3 panels"):
+        run(X, ["mean", "max", "sd"]).plot(Figure().subplots(2))
+
+
+def test_a_density_is_scaled_to_the_histogram():
+    result = run(RNG.normal(size=200))
+    ax = drawn(result, density=scipy.stats.norm(result.estimate, result.standard_error))
+    area = sum(bar.get_height() * bar.get_width() for bar in ax.patches)
+    x, y = line(ax, "theoretical density").get_data()
+    assert np.trapezoid(y, x) == pytest.approx(area, rel=0.02)
+
+
+def test_heavy_tails_are_counted_and_do_not_squash_the_rest():
+    ax = drawn(bj.simulate(scipy.stats.cauchy(), "mean", 5, rng=1))
+    beyond = int(ax.get_title("right").split()[0])
+    assert sum(bar.get_height() for bar in ax.patches) + beyond == 9999
+    assert np.ptp(ax.get_xlim()) < 150
+
+
+def test_convergence_ends_at_the_limits():
+    result = run(X, method="bca")
+    ax = drawn(result, kind="convergence")
+    ends = [line(ax, f"{end} limit").get_ydata()[-1] for end in ("lower", "upper")]
+    assert_allclose(ends, [result.low, result.high])
+
+
+def test_influence_names_the_outlier_among_many_rows():
+    values = RNG.normal(size=20_000)
+    values[12_345] = 50
+    ax = drawn(run(values, n_resamples=199), kind="influence")
+    assert ax.texts[0].get_text() == "row 12345"
+    assert len(ax.lines[0].get_xdata()) < 2100
+
+
+def test_methods_side_by_side():
+    result = run(X)
+    ax = drawn(result, kind="methods", methods=["basic", "bca"])
+    spans = [segment[:, 0] for segment in ax.collections[0].get_segments()]
+    assert_allclose(spans, [tuple(result.interval(name)) for name in ("basic", "bca")])
+
+
+def test_the_smoothed_density_is_the_kernel_estimate():
+    result = run(X, scheme=Smoothed(bandwidth=0.8, shrink=False))
+    x, y = line(drawn(result, kind="smoothing"), "resampled density").get_data()
+    assert_allclose(y, scipy.stats.norm(X, 0.8).pdf(x[:, None]).mean(axis=1), atol=0.005)
+    titles = [ax.get_title() for ax in drawn(result, kind="bandwidths", bandwidths=[0.25, 2])]
+    assert [title.split()[-1] for title in titles] == ["0.25", "2"]
+
+
+def test_the_forest_marks_open_limits_and_failed_groups():
+    result = run([*X, 3, 3, 3, 4], by=["$a_$"] * 10 + ["b"] * 3 + ["c"])
+    ax = drawn(result)
+    assert [label.get_text() for label in ax.get_yticklabels()] == [r"\$a_\$", "b", "c"]
+    assert {found.get_marker(): list(found.get_ydata()) for found in ax.lines} == {
+        "<": [1],
+        ">": [1],
+        "o": [0, 1],
+    }
+    assert [text.get_text().strip() for text in ax.texts] == ["no result"]
+    assert "b = b" in drawn(result.contrasts("b")).get_xlabel()
+
+
+def test_the_estimation_plot_shows_and_thins_the_data():
+    result = bj.compare(RNG.normal(size=5000), Y, n_resamples=199, rng=1).named("new", "old")
+    data, contrast = drawn(result)
+    assert len(data.collections[0].get_offsets()) == 1000
+    assert_allclose(data.collections[2].get_offsets()[:, 1], Y)
+    assert data.get_xticklabels()[0].get_text() == "new\nn = 5,000"
+    assert line(contrast, "estimate").get_ydata()[0] == result.estimate
+
+
+def test_curves_and_the_grid():
+    few = {"n_samples": 10, "n_resamples": 199, "truth": 0, "rng": 1}
+    study = bj.power(scipy.stats.norm(), "mean", [8, 16], [0, 1], **few)
+    curves = [bars.lines[0].get_ydata() for bars in drawn(study).containers]
+    assert_allclose(np.ravel(curves).astype(float), study.power)
+    study = bj.coverage(scipy.stats.norm(), "mean", 8, method=["t", "basic"], **few)
+    assert [label.get_text() for label in drawn(study).get_xticklabels()] == ["t", "basic"]
+    ax = drawn(bj.calibrate(X, k=1.5, bandwidth=[0.5, 1], rng=1))
+    assert [patch.get_label() for patch in ax.patches].count("chosen") == 1
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"kind": "pie"}, "no kind"),
+        ({"kind": "estimation"}, "compares"),
+        ({"kind": "qq", "density": print}, "no option 'density'"),
+        ({"kind": "qq", "qq": 1}, "no option 'qq'"),
+        ({"density": 3}, "function"),
+        ({"ax": "qq"}, "kind="),
+    ],
+)
+def test_refusals(options, message):
+    with pytest.raises(bj.InputError, match=message):
+        run(X).plot(**options)
