@@ -92,12 +92,12 @@ def test_the_smoothed_density_is_the_kernel_estimate():
 
 
 def test_the_forest_marks_open_limits_and_failed_groups():
-    result = run([*X, 3, 3, 3, 4], by=["$a_$"] * 10 + ["b"] * 3 + ["c"])
+    result = run([*X, 3, 3, 3, 4], by=["$a_$"] * 10 + ["b"] * 3 + ["c"], alternative="less")
     ax = drawn(result)
     assert [label.get_text() for label in ax.get_yticklabels()] == [r"\$a_\$", "b", "c"]
     assert {found.get_marker(): list(found.get_ydata()) for found in ax.lines} == {
-        "<": [1],
-        ">": [1],
+        "<": [0, 1],
+        ">": [],
         "o": [0, 1],
     }
     assert [text.get_text().strip() for text in ax.texts] == ["no result"]

@@ -48,7 +48,7 @@ def influence(
                     fontsize="small",
                 )
         if rows.size < values.size:
-            style.note(panel, f"{rows.size:,} of {values.size:,} rows shown")
+            style.note(panel, f"the {top.size} largest, and a sample of the other rows")
         panel.locator_params(axis="x", integer=True, nbins=6)
         panel.set(xlabel="position in the data", ylabel=style.literal(f"influence on {term}", 30))
     return style.finished(axes)
