@@ -57,11 +57,10 @@ def defaults():
         *(f"{s} (n = {n}) {times[s, n]:.0f} ms;" for s, n in slowest),
     )
     x = column(20)
+    search = partial(bj.calibrate, np.log(x), rng=1)
     own = partial(bj.bootstrap, x, lambda v, axis: v.std(axis, ddof=1), rng=1)
     print(f"a function with `axis`, n = 20, limit 1,000 ms: {milliseconds(own):.0f} ms")
-    print(
-        f"calibrate, n = 20, limit 2,000 ms: {milliseconds(partial(bj.calibrate, np.log(x), rng=1)):.0f} ms"
-    )
+    print(f"calibrate, n = 20, limit 2,000 ms: {milliseconds(search):.0f} ms")
 
 
 def first():
@@ -103,9 +102,7 @@ def growth():
                 for n in (10**6, 10**7)
             ]
         )
-        print(
-            f"10 million rows over 1 million, {statistic}, {method}, limit 12x: {large / small:.1f}x"
-        )
+        print(f"ten times the rows, {statistic}, {method}, limit 12x: {large / small:.1f}x")
 
 
 CHECKS = {"defaults": defaults, "first": first, "memory": memory, "growth": growth}

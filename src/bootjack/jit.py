@@ -25,6 +25,15 @@ def helper(function: Callable[P, R]) -> Callable[P, R]:
 
 def kernel(function: Callable[P, R]) -> Callable[P, R]:
     """Compile a function on its first call. It runs without the GIL."""
+    return _lazily(function, _FLAGS)
+
+
+def exact_kernel(function: Callable[P, R]) -> Callable[P, R]:
+    """For a loop across resamples, whose rounding must not depend on where a chunk starts."""
+    return _lazily(function, {**_FLAGS, "fastmath": False})
+
+
+def _lazily(function: Callable[P, R], flags: dict[str, Any]) -> Callable[P, R]:
     compiled: Callable[P, R] | None = None
 
     @functools.wraps(function)
@@ -32,13 +41,13 @@ def kernel(function: Callable[P, R]) -> Callable[P, R]:
         nonlocal compiled
         if compiled is None:
             with _registering:
-                compiled = compiled or _compile(function)
+                compiled = compiled or _compile(function, flags)
         return compiled(*args, **kwargs)
 
     return call
 
 
-def _compile(function: Callable[P, R]) -> Callable[P, R]:
+def _compile(function: Callable[P, R], flags: dict[str, Any]) -> Callable[P, R]:
     from numba import njit
     from numba.extending import register_jitable
 
@@ -48,9 +57,9 @@ def _compile(function: Callable[P, R]) -> Callable[P, R]:
     # file, so a changed helper elsewhere would leave stale machine code.
     function.__qualname__ += f"_{_source_digest()}"
     try:
-        compiled: Callable[P, R] = njit(nogil=True, cache=True, **_FLAGS)(function)
+        compiled: Callable[P, R] = njit(nogil=True, cache=True, **flags)(function)
     except RuntimeError:  # no writable folder for the cache
-        compiled = njit(nogil=True, **_FLAGS)(function)
+        compiled = njit(nogil=True, **flags)(function)
     return compiled
 
 

@@ -9,6 +9,7 @@ from bootjack.comparison import GroupedResult, Recipe
 from bootjack.contracts import Finding, Scheme, Statistic
 from bootjack.errors import InputError
 from bootjack.groups import Group, analyse_groups
+from bootjack.inputs.arguments import adopt
 from bootjack.inputs.samples import Reader, Table, incomplete_rows, sample_of
 from bootjack.inputs.splitting import split
 from bootjack.options import Options
@@ -37,6 +38,11 @@ def grouped(
     others = {role: column for role, column in tables[0].roles.items() if not role.startswith("by")}
     table = replace(tables[0], roles=others)
     parts = split(by, incomplete_rows(table, nan_policy, reader))
+    if not reader.has_function:  # taking rows from a frame costs more than a small bootstrap
+        vectors = [
+            adopt(a.column(k), None, n) for a in table.arguments for k, n in enumerate(a.names)
+        ]
+        table = replace(table, arguments=vectors)
     groups = []
     for label, rows, dropped in zip(parts.labels, parts.rows, parts.dropped, strict=True):
         samples = _Rows(replace(table, title=f"Group {label!r}"), rows, dropped, reader)

@@ -19,7 +19,7 @@ _COS = tuple((-1.0) ** k / math.factorial(2 * k) for k in reversed(range(9)))
 
 
 @helper
-def _polynomial(coefficients: tuple[float, ...], x: float) -> float:
+def polynomial(coefficients: tuple[float, ...], x: float) -> float:
     total = 0.0
     for coefficient in coefficients:
         total = total * x + coefficient
@@ -27,12 +27,12 @@ def _polynomial(coefficients: tuple[float, ...], x: float) -> float:
 
 
 @helper
-def _log(x: float) -> float:
+def series_log(x: float) -> float:
     bits = np.float64(x).view(np.int64)
     exponent = (bits - _ROOT_HALF_BITS) >> 52
     near_one = np.int64(bits - (exponent << 52)).view(np.float64)
     s = float((near_one - 1.0) / (near_one + 1.0))
-    return float(exponent * math.log(2.0) + s * _polynomial(_ATANH, s * s))
+    return float(exponent * math.log(2.0) + s * polynomial(_ATANH, s * s))
 
 
 @kernel
@@ -40,9 +40,9 @@ def _fill_groups(key: Word, first_group: int, out: Floats) -> None:
     for group in range(out.shape[0]):
         position = 2 * _PAIRS * (first_group + group)
         for pair in range(_PAIRS):
-            radius = math.sqrt(-2.0 * _log(uniform(key, position + pair)))
+            radius = math.sqrt(-2.0 * series_log(uniform(key, position + pair)))
             quarter = (uniform(key, position + _PAIRS + pair) - 0.5) * (0.5 * math.pi)
-            sin, cos = quarter * _polynomial(_SIN, quarter**2), _polynomial(_COS, quarter**2)
+            sin, cos = quarter * polynomial(_SIN, quarter**2), polynomial(_COS, quarter**2)
             for _ in range(2):
                 sin, cos = 2.0 * sin * cos, (cos - sin) * (cos + sin)
             out[group, pair], out[group, _PAIRS + pair] = radius * cos, radius * sin

@@ -5,12 +5,14 @@ from types import MappingProxyType
 
 import numpy as np
 
-from bootjack.arrays import Weights
+from bootjack.arrays import Indices, Weights
 from bootjack.contracts import Demand, Population, Resamples, Scheme
 from bootjack.errors import InputError
+from bootjack.jit import kernel
 from bootjack.lazy import lazy
+from bootjack.random.normals import series_log
 from bootjack.random.stream import Stream
-from bootjack.random.words import uniforms
+from bootjack.random.words import Word, uniform
 from bootjack.sample import Sample
 from bootjack.schemes.ordinary import describe_units
 from bootjack.schemes.rows import Weighting
@@ -51,7 +53,7 @@ class _Posterior(Population):
     )
 
     def batch(self, demand: Demand) -> int:
-        return max(1, (1 << 16) // self.sample.n)
+        return max(1, (1 << 17) // self.sample.n)
 
     def draw(self, stream: Stream, start: int, stop: int, demand: Demand) -> Resamples:
         return _DirichletWeights(self.sample, start, stop, self.size, demand.sorted_by, stream)
@@ -65,9 +67,21 @@ class _DirichletWeights(Weighting):
 
     @lazy
     def counts(self) -> Weights:
-        weights = uniforms(self.stream.key, self.start, self.stop, self.size)
-        np.log(weights, out=weights)
-        edges = self.sample.design.edges
-        factors = np.diff(edges) / np.add.reduceat(weights, edges[:-1], axis=1)
-        weights *= factors if edges.size == 2 else np.repeat(factors, np.diff(edges), axis=1)
+        weights = np.empty((self.count, self.size))
+        _draw(self.stream.key, self.start, self.sample.design.edges, weights)
         return weights
+
+
+@kernel
+def _draw(key: Word, start: int, edges: Indices, weights: Weights) -> None:
+    """Exponential draws, scaled to sum to the size of each stratum."""
+    for resample in range(len(weights)):
+        for stratum in range(edges.size - 1):
+            part = weights[resample, edges[stratum] : edges[stratum + 1]]
+            position, total = (start + resample) * weights.shape[1] + edges[stratum], 0.0
+            for unit in range(part.size):
+                part[unit] = series_log(uniform(key, position + unit))
+                total += part[unit]
+            factor = part.size / total
+            for unit in range(part.size):
+                part[unit] *= factor

@@ -19,6 +19,7 @@ from bootjack.lazy import lazy
 from bootjack.random.stream import Stream
 from bootjack.random.words import Word
 from bootjack.sample import Sample
+from bootjack.schemes.sorting import sorted_lines
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,7 @@ class NewValues(Resamples):
 
     def sorted_values(self, column: int) -> Floats:
         if column not in self._sorted:
-            self._sorted[column] = np.sort(self.drawn[column], axis=1)
+            self._sorted[column] = sorted_lines(self.drawn[column])
         return self._sorted[column]
 
     def part(self, sample: Sample, first_column: int) -> Self:

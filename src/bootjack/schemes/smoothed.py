@@ -11,7 +11,7 @@ import numpy as np
 from bootjack.arrays import Floats, Indices
 from bootjack.contracts import Scheme
 from bootjack.errors import InputError
-from bootjack.jit import kernel
+from bootjack.jit import exact_kernel
 from bootjack.random.words import indices
 from bootjack.sample import Sample
 from bootjack.schemes import bandwidths
@@ -181,7 +181,7 @@ class _Mixture(Fitted):
         return out if self.bounds is None else reflect(out, self.bounds)
 
 
-@kernel
+@exact_kernel
 def _add_noise(
     centres: Floats,
     widths: Floats,
@@ -191,14 +191,21 @@ def _add_noise(
     draws: Floats,
     out: Floats,
 ) -> None:
-    for j in range(out.shape[0]):
-        for r in range(out.shape[1]):
-            fit = np.uint64(parents[r])
-            factor = factors[fit, j, 0]
-            for i in range(out.shape[2]):
-                row = rows[r, i]
-                out[j, r, i] = centres[j, fit, row] + widths[fit, row] * factor * draws[0, r, i]
-            for k in range(1, out.shape[0]):
-                factor = factors[fit, j, k]
-                for i in range(out.shape[2]):
-                    out[j, r, i] += widths[fit, rows[r, i]] * factor * draws[k, r, i]
+    """Resamples of one fit are taken as one long line, since short loops are slow."""
+    first, size = 0, rows.shape[1]
+    while first < parents.size:
+        fit, last = parents[first], first
+        while last < parents.size and parents[last] == fit:
+            last += 1
+        drawn, width = rows[first:last].reshape(-1), widths[fit]
+        for j in range(len(out)):
+            line, centre = out[j].reshape(-1)[first * size : last * size], centres[j, fit]
+            for k in range(len(out)):
+                factor, e = factors[fit, j, k], draws[k].reshape(-1)[first * size : last * size]
+                if k == 0:
+                    for i in range(line.size):
+                        line[i] = centre[drawn[i]] + width[drawn[i]] * factor * e[i]
+                else:
+                    for i in range(line.size):
+                        line[i] += width[drawn[i]] * factor * e[i]
+        first = last

@@ -69,10 +69,10 @@ class Features:
     def of_rows(self, term: int, start: int, stop: int, values: Floats | None = None) -> Floats:
         """Of some rows of the sample, or of new values."""
         columns: Any = self._sample.numbers if values is None else values
-        scaled = [
-            (columns[column][..., start:stop] - centre) * (1.0 / unit)
-            for column, (centre, unit) in self._variables[term]
-        ]
+        scaled = []
+        for column, (centre, unit) in self._variables[term]:
+            scaled.append(columns[column][..., start:stop] - centre)
+            scaled[-1] *= 1.0 / unit
         if self._products == [(0,)]:
             features: Floats = scaled[0][None]
             return features

@@ -56,19 +56,21 @@ def _beta_shares(n: int, p: float) -> tuple[int, Floats]:
 
 @kernel
 def _weighted_sum(weights: Weights, values: Floats, first: int, below: Floats, out: Floats) -> None:
-    end = below.size - 2.0
+    end = below.size - 2
     for resample in range(out.shape[1]):
         w, x = weights[line(weights, resample)], values[line(values, resample)]
-        row, passed = row_holding(w, 0, 0.0, first)
-        anchor = x[row_holding(w, row, passed, first + 0.5 * end)[0]]
-        place, before, total = passed - first, 0.0, 0.0
-        while place < end and row < x.size:
-            place += w[np.uint64(row)]
-            rank = np.uint64(min(place, end))
-            share = below[rank] + (min(place, end) - rank) * (
-                below[rank + np.uint64(1)] - below[rank]
-            )
-            total += (share - before) * (x[np.uint64(row)] - anchor) if share > before else 0.0
+        start, passed = row_holding(w, 0, 0.0, first)
+        stop = row_holding(w, start, passed, (first + end) * (1.0 - 1e-13))[0] + 1
+        if not np.isfinite(x[stop - 1] - x[start]):
+            out[0, resample] = x[start] + x[stop - 1]
+            continue
+        anchor = x[row_holding(w, start, passed, first + 0.5 * end)[0]]
+        offset, taken, before, total = passed - first, w[0] * 0, 0.0, 0.0
+        for row in range(np.uint64(start), np.uint64(stop)):
+            taken += w[row]
+            place = min(offset + taken, float(end))
+            rank = np.uint32(np.int32(place))
+            share = below[rank] + (place - rank) * (below[rank + 1] - below[rank])
+            total += (share - before) * (x[row] - anchor)
             before = share
-            row += 1
         out[0, resample] = anchor + total
