@@ -21,7 +21,7 @@ def best_times(calls: list[Call], seconds: float = 1.0) -> list[float]:
     best = [float("inf")] * len(calls)
     for turn in range(3):
         for k, call in enumerate(calls):
-            if turn and best[k] > 2 * seconds:
+            if turn and best[k] > (20 if turn == 1 else 2) * max(seconds, 0.5):
                 continue
             began = time.perf_counter()
             while True:

@@ -173,7 +173,8 @@ def _resamples(run: Run, terms: int, options: Options) -> tuple[int, int]:
     work = sum(p.sample.design.n_units for p in run.populations) if run.demand.units_only else rows
     usual = options.usual_resamples or usual_resamples(work)
     is_batched = all(e.is_batched for e in run.estimators) and not run.populations[0].is_slow_to_fit
-    outer = min(usual, 1000 * max(100 // rows, 2) - 1 if is_batched else 999)
+    affordable = (100 if run.populations[0].kind == "model" else 50) // rows
+    outer = min(usual, 1000 * max(affordable, 2) - 1 if is_batched else 999)
     return max(outer if options.precision else usual, least), max(outer, least)
 
 

@@ -108,21 +108,34 @@ def _solve_hodges_lehmann(
 
 
 @helper
-def _slopes(w: Floats, z: Floats, m: float) -> tuple[float, float, float]:
-    """Of the sum over pairs at m: the downhill slope, the curvature, and the jump of any kink."""
+def _slopes(w: Floats, z: Floats, m: float, ring: Floats) -> tuple[float, float, float]:
+    """Of the sum over pairs at m: the downhill slope, the curvature, and the jump of any kink.
+
+    The values stand in a ring, and pairs are taken by their distance in it. Those loops are all
+    equally long, and are padded with zero weights, so they vectorise well.
+    """
+    size, padded = z.size, -(-z.size // 16) * 16
     slope = curvature = kink = 0.0
-    for i in range(z.size):
-        a = z[i] - m
-        pull = bend = 0.0
-        for j in range(np.uint64(i + 1), np.uint64(z.size)):
-            b = z[j] - m
-            inverse = 1.0 / np.sqrt(a * a + b * b)
-            pull += w[j] * (a + b) * inverse
-            bend += w[j] * ((a - b) * inverse) ** 2 * inverse
+    for i in range(padded + size // 2):
+        ring[0, i], ring[1, i] = (
+            (w[i], z[i] - m) if i < size else (ring[0, i - size], ring[1, i - size])
+        )
+        ring[2, i], ring[3, i] = (ring[0, i], ring[1, i]) if i < size else (0.0, 1.0)
+    for i in range(size):
         ties = np.sqrt(0.5) * w[i] * max(w[i] - 1.0, 0.0)
-        slope += w[i] * pull + ties * np.sign(a)
-        curvature += w[i] * bend
-        kink += ties * (a == 0.0)
+        slope += ties * np.sign(z[i] - m)
+        kink += ties * (z[i] == m)
+    for distance in range(1, size // 2 + 1):
+        pull = bend = 0.0
+        for i in range(padded):
+            j = np.uint64(i + distance)
+            a, b, weight = ring[3, i], ring[1, j], ring[2, i] * ring[0, j]
+            inverse = 1.0 / np.sqrt(a * a + b * b)
+            pull += weight * (a + b) * inverse
+            bend += weight * ((a - b) * inverse) ** 2 * inverse
+        share = 0.5 if 2 * distance == size else 1.0  # opposite values are paired twice
+        slope += share * pull
+        curvature += share * bend
     return slope, curvature, kink
 
 
@@ -130,7 +143,7 @@ def _slopes(w: Floats, z: Floats, m: float) -> tuple[float, float, float]:
 def _solve_smoothed_median(
     weights: Weights, values: Floats, sizes: Floats, option: int, out: Floats
 ) -> None:
-    scratch = np.empty((2, values.shape[1]))
+    scratch, ring = np.empty((2, values.shape[1])), np.empty((4, 2 * values.shape[1] + 16))
     for resample in range(out.shape[1]):
         n = sizes[line(sizes, resample)]
         size = _pack(
@@ -148,7 +161,7 @@ def _solve_smoothed_median(
             z[row] = min(max((z[row] - median) / unit, -1e100), 1e100)
         m, low, high = 0.0, z[0] - 1.0, z[size - 1] + 1.0
         for _ in range(300):
-            slope, curvature, kink = _slopes(w, z, m)
+            slope, curvature, kink = _slopes(w, z, m, ring)
             if abs(slope) <= kink:
                 break
             low, high = (m, high) if slope > 0 else (low, m)
