@@ -36,6 +36,8 @@ METHODS = [
     *(
         "auto",
         "boundary",
+        "sandwich",
+        "inverted",
         "t",
         "scaled-t",
         "combined",

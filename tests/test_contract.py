@@ -37,6 +37,8 @@ FAMILIES = {
 ONLY_FOR = {
     "chi-square": "spread",
     "binomial": "proportion",
+    "sandwich": "models",
+    "inverted": "models",
     "order-statistic": "quantile",
     "combined": None,
 }

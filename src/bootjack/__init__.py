@@ -4,6 +4,8 @@ from bootjack import schemes, stats
 from bootjack.api.bootstrap import bootstrap, resamples
 from bootjack.api.calibrate import calibrate
 from bootjack.api.compare import compare
+from bootjack.api.fit import fit
+from bootjack.api.regress import regress
 from bootjack.api.studies import coverage, power, simulate
 from bootjack.contracts import Finding
 from bootjack.errors import BootstrapWarning, InputError, StatisticError
@@ -23,7 +25,9 @@ __all__ = [
     "calibrate",
     "compare",
     "coverage",
+    "fit",
     "power",
+    "regress",
     "resamples",
     "schemes",
     "simulate",

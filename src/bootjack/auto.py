@@ -9,6 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from bootjack import auto_models
 from bootjack.contracts import Finding, Population, Quantile, Term
 from bootjack.engine.track import Track
 from bootjack.errors import StatisticError
@@ -16,6 +17,7 @@ from bootjack.inference.evidence import Evidence
 from bootjack.inference.methods import METHODS, is_combinable
 from bootjack.inference.tails import SIDES, Side, opposite
 from bootjack.lazy import lazy
+from bootjack.modelling import ModelTerm
 
 FEWEST_ROWS = 5
 """With fewer, there are too few different resamples to read a tail from."""
@@ -41,6 +43,8 @@ class _Chooser:
         self.can_studentize = self.n <= LARGE if track.has_errors else self.can_nest
 
     def choose(self, index: int, term: Term) -> str:
+        if isinstance(term, ModelTerm):
+            return auto_models.choose(self.track, term)
         if term.successes is not None:
             return "binomial"
         if is_combinable(term) and self._needs_own_limits(term):
@@ -137,6 +141,8 @@ def confirm(
     if evidence.term.denominator_may_vanish:
         message = "The denominator is within two standard errors of 0, so the ratio has no limits."
         return "none", [Finding("zero-denominator", message, "Use a difference instead.", True)]
+    if isinstance(evidence.term, ModelTerm) and preferred in ("none", "sandwich"):
+        return preferred, auto_models.reasons(evidence.term, preferred)
     has_design = not evidence.source.design.is_simple
     is_unknown = evidence.source.estimator.is_function or (evidence.term.robust and has_design)
     if (
@@ -158,6 +164,7 @@ def confirm(
         return "expanded", _note("Replicates failed, so the expanded percentile interval is used.")
     if "errors" in METHODS[preferred].needs and not _has_usable_errors(evidence):
         fallback = "basic" if "jackknife" in populations[0].refusals else "expanded-bca"
+        fallback = "expanded" if isinstance(evidence.term, ModelTerm) else fallback
         return fallback, _note(f"Standard errors failed, so the {fallback} interval is used.")
     return preferred, []
 

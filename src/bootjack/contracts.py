@@ -73,13 +73,16 @@ class Quantile:
         return self.cumulative is not None or bool((self.values[1:] == self.values[:-1]).any())
 
 
+ScaleName: TypeAlias = Literal["plain", "log", "log of lift", "log of rest", "logit", "fisher"]
+
+
 @dataclass(frozen=True, eq=False)
 class Term:
     """One number that a statistic returns, and what is known about it before resampling."""
 
     name: str
     bounds: tuple[float, float] = (-np.inf, np.inf)
-    scale: Literal["plain", "log", "log of lift", "log of rest", "logit", "fisher"] = "plain"
+    scale: ScaleName = "plain"
     """Where its standard error depends least on its value."""
     normal_theory: Literal["t", "chi-square"] | None = None
     """The interval that would hold, or nearly, for normal data."""
@@ -246,7 +249,9 @@ class Population(ABC):
     size: int
     """Units in each resample."""
     description: str
-    kind: Literal["rows", "weights", "subsamples", "blocks", "smoothed", "model"] = "rows"
+    kind: Literal["rows", "weights", "subsamples", "blocks", "smoothed", "model", "responses"] = (
+        "rows"
+    )
     refusals: Mapping[Need, str] = MappingProxyType({})
     """The evidence that would be invalid under it, and why."""
     runs_user_code: bool = False
@@ -284,6 +289,8 @@ class Population(ABC):
 class Scheme(ABC):
     """A way of resampling, holding its own options."""
 
+    changes_values: ClassVar[bool] = False
+
     @abstractmethod
     def bind(self, sample: Sample, size: int | None = None) -> Population:
         """`size` overrides the number of rows in each resample."""
@@ -318,6 +325,10 @@ class Estimator(ABC):
 
     def standard_error(self) -> Floats:
         """The formula's standard error of the estimate."""
+        raise NotImplementedError
+
+    def under_null(self, *resamples: Resamples) -> Floats:
+        """For terms that can have a null imposed, what `NullTests` reads: (5, terms, resamples)."""
         raise NotImplementedError
 
     @abstractmethod

@@ -126,6 +126,11 @@ class Track:
         return run.second_level(self.estimator, each, finite_sd, self._shares_noise)
 
     @lazy
+    def under_null(self) -> Floats:
+        run, estimator = self.run, self.estimator
+        return run.over_resamples(lambda a, b: estimator.under_null(*run.draw(a, b)), [estimator])
+
+    @lazy
     def inner_ranks(self) -> InnerRanks:
         centres, each = self.centres, self.inner_sizes.for_ranks
         pairs = zip(centres, self.replicates, strict=True)

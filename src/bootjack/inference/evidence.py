@@ -10,6 +10,7 @@ from bootjack.arrays import Floats, Indices
 from bootjack.contracts import Estimator, Population, Term
 from bootjack.design import Design
 from bootjack.inference.jackknife import Jackknife
+from bootjack.inference.null_tests import NullTests
 from bootjack.inference.scales import SCALES
 from bootjack.inference.tails import EPSILON, Side, Tails, tie_tolerance
 from bootjack.lazy import lazy
@@ -45,6 +46,8 @@ class Source(Protocol):
     def formula_error(self) -> Floats | None: ...
     @property
     def inner_ranks(self) -> InnerRanks: ...
+    @property
+    def under_null(self) -> Floats: ...
     def standard_errors(self) -> tuple[Floats | None, Floats]: ...
 
 
@@ -244,6 +247,10 @@ class Evidence:
     @lazy
     def pivot_sizes(self) -> Tails:
         return Tails(np.abs(self.pivots.values))
+
+    @lazy
+    def null_tests(self) -> NullTests:
+        return NullTests(np.array([self._first(a) for a in self.source.under_null[:, self.index]]))
 
     @lazy
     def inner_shares(self) -> dict[Side, Tails]:

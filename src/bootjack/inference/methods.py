@@ -11,9 +11,10 @@ from typing import TypeAlias
 
 from bootjack.contracts import Need, Population, Term
 from bootjack.errors import InputError
-from bootjack.inference import classical, percentiles, pivots
+from bootjack.inference import classical, models, percentiles, pivots
 from bootjack.inference.evidence import Evidence
 from bootjack.inference.tails import Side, opposite
+from bootjack.modelling import ModelTerm
 
 Limit: TypeAlias = Callable[[Evidence, float, Side], float]
 
@@ -95,6 +96,18 @@ METHODS: dict[str, Method] = {
         classical.combined,
         (),
         only_for=("proportions or quantiles of two independent arms", is_combinable),
+    ),
+    "sandwich": Method(
+        models.sandwich,
+        (),
+        only_for=("models", lambda term: isinstance(term, ModelTerm)),
+    ),
+    "inverted": Method(
+        models.inverted,
+        only_for=(
+            "linear terms under the Wild scheme, with the null imposed",
+            lambda term: isinstance(term, ModelTerm) and term.imposes_null,
+        ),
     ),
     "none": Method(lambda evidence, tail, side: side * math.inf, (), stays_in_range=False),
 }

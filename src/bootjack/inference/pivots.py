@@ -4,11 +4,12 @@ import math
 
 import numpy as np
 
-from bootjack.inference import classical
+from bootjack.inference import classical, models
 from bootjack.inference.evidence import Evidence
 from bootjack.inference.percentiles import expanded_bca, z_beyond
 from bootjack.inference.scales import SCALES
 from bootjack.inference.tails import Side, opposite
+from bootjack.modelling import ModelTerm
 
 
 def basic(evidence: Evidence, tail: float, side: Side) -> float:
@@ -46,7 +47,9 @@ def guarded(evidence: Evidence, tail: float, side: Side) -> float:
     confident on that side. That only ever hides spread, so spread's lower limit needs no guard.
     """
     limit, theory = studentized(evidence, tail, side), evidence.term.normal_theory
-    if theory == "t":
+    if isinstance(evidence.term, ModelTerm):
+        guard = models.guard(evidence, tail, side)
+    elif theory == "t":
         guard = classical.scaled_student(evidence, tail, side)
     elif theory == "chi-square":
         guard = classical.chi_square(evidence, tail, side) if side > 0 else limit

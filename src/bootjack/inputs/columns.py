@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from bootjack.errors import InputError
+from bootjack.wording import listing
 
 
 def select(available: Sequence[Any], wanted: Sequence[Any] | None) -> list[int]:
@@ -28,11 +29,3 @@ def _find(available: Sequence[Any], wanted: Any) -> int:
     if nearest:
         raise InputError(f"There is no column {wanted!r}. Did you mean {listing(nearest, 'or')}?")
     raise InputError(f"There is no column {wanted!r}. The columns are {listing(available)}.")
-
-
-def listing(names: Sequence[Any], conjunction: str = "and", most: int = 12) -> str:
-    """Names for a message. Their repr keeps control characters out of terminals."""
-    shown = [repr(name) for name in names[:most]]
-    if len(names) > most:
-        shown.append(f"{len(names) - most} more")
-    return shown[0] if len(shown) == 1 else f"{', '.join(shown[:-1])} {conjunction} {shown[-1]}"

@@ -4,8 +4,20 @@ from bootjack.schemes.balanced import Balanced
 from bootjack.schemes.bayesian import Bayesian
 from bootjack.schemes.ordinary import Ordinary
 from bootjack.schemes.parametric import Parametric
+from bootjack.schemes.residual import Residual
 from bootjack.schemes.series import Block
 from bootjack.schemes.smoothed import Smoothed
 from bootjack.schemes.subsamples import MOutOfN
+from bootjack.schemes.wild import Wild
 
-__all__ = ["Balanced", "Bayesian", "Block", "MOutOfN", "Ordinary", "Parametric", "Smoothed"]
+__all__ = [
+    "Balanced",
+    "Bayesian",
+    "Block",
+    "MOutOfN",
+    "Ordinary",
+    "Parametric",
+    "Residual",
+    "Smoothed",
+    "Wild",
+]

@@ -10,24 +10,29 @@ from typing import Any
 import numpy as np
 
 from bootjack.arrays import Floats
-from bootjack.contracts import Finding, Scheme
+from bootjack.contracts import Finding, Population
 from bootjack.errors import InputError
 from bootjack.lazy import lazy
+from bootjack.modelling import Model as FittedModel
+from bootjack.modelling import ModelScheme
 from bootjack.portable import Portable
 from bootjack.sample import Sample
 from bootjack.schemes.families import FAMILIES, external
 from bootjack.schemes.families.family import ANY, Family, FittedFamily, Range
 from bootjack.schemes.misfit import misfit
+from bootjack.schemes.responses import FixedCovariates, Simulation, require_independent_rows
 from bootjack.schemes.simulated import Model, Simulated, finite_values
 
 NAMES = (*FAMILIES, "multivariate_normal")
+_EITHER = "Parametric needs either a family, or both functions `fit` and `draw`."
 
 
-class Parametric(Scheme):
+class Parametric(ModelScheme):
     """Fit a family of distributions by maximum likelihood, and simulate from the fit.
 
     Choose it when the family is known, and for statistics such as a maximum that depend on the
-    tail. A finding says when the family plainly does not fit.
+    tail. A finding says when the family plainly does not fit. With `regress` and `fit`, give no
+    arguments: it simulates from their model.
 
     Parameters
     ----------
@@ -58,12 +63,9 @@ class Parametric(Scheme):
         draw: Callable[..., Any] | None = None,
         **fixed: float,
     ) -> None:
-        if (family is None) != (callable(fit) and callable(draw)) or (fit is None) != (
-            draw is None
-        ):
-            raise InputError(
-                "Parametric needs either a family, or both functions `fit` and `draw`."
-            )
+        has_own = callable(fit) and callable(draw)
+        if (fit is not None or draw is not None) and (family is not None or not has_own):
+            raise InputError(_EITHER)
         self._own = (Portable(fit), Portable(draw)) if fit and draw else None
         self._family, self._fixed = family, fixed
         ranges: dict[str, Range] = {}
@@ -75,17 +77,27 @@ class Parametric(Scheme):
         elif hasattr(family, "shapes") and hasattr(family, "freeze"):
             self._name = family.name
             ranges = dict.fromkeys(external.scipy_parameters(family), ANY)
-        elif self._own or external.is_distribution(family):
+        elif family is None or external.is_distribution(family):
             self._name = getattr(getattr(family, "dist", None), "name", "given")
         else:
             raise InputError(f"The family is {family!r}. Pass a name or a SciPy distribution.")
         _check_fixed(self._name, ranges, fixed)
 
     def __repr__(self) -> str:
+        if self._family is None and not self._own:
+            return "Parametric()"
         fixed = "".join(f", {name}={value!r}" for name, value in self._fixed.items())
         return f"Parametric({self._name!r}{fixed})"
 
+    def bind_model(self, sample: Sample, model: FittedModel) -> Population:
+        if self._family is not None or self._own:
+            raise InputError("A model simulates from its own family. Use Parametric() as it is.")
+        require_independent_rows(sample, "Parametric")
+        return FixedCovariates(sample, f"the {model.name} model", partial(Simulation, model))
+
     def bind(self, sample: Sample, size: int | None = None) -> Simulated:
+        if self._family is None and not self._own:
+            raise InputError(_EITHER)
         values = finite_values(sample, "parametric")
         is_bernoulli = self._name in ("binomial", "bernoulli") and self._fixed.get("trials", 1) == 1
         sample = replace(sample, shows_its_range=is_bernoulli)

@@ -66,6 +66,8 @@ class Smoothed(Scheme):
     symmetric: bool = False
     adjust: float = 1.0
 
+    changes_values = True
+
     def __post_init__(self) -> None:
         if self.kernel not in KERNELS:
             raise InputError(f"There is no kernel {self.kernel!r}. Use {' or '.join(KERNELS)}.")

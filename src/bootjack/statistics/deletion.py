@@ -47,12 +47,13 @@ class Recomputing(Estimator):
 
     @lazy
     def _groups(self) -> list[Indices]:
-        """Random, since neighbours in sorted data give a wrong acceleration; even over strata."""
         generator = Stream("jackknife groups").generator()
-        groups: list[Indices] = []
-        for design in self._designs:
-            labels = np.resize(np.arange(GROUPS, dtype=np.uint8), design.n_units)
-            for stratum in np.split(labels, design.edges[1:-1]):
-                generator.shuffle(stratum)
-            groups.append(labels)
-        return groups
+        return [groups_of(design, generator) for design in self._designs]
+
+
+def groups_of(design: Design, generator: np.random.Generator) -> Indices:
+    """Random, since neighbours in sorted data give a wrong acceleration; even over strata."""
+    labels = np.resize(np.arange(GROUPS, dtype=np.uint8), design.n_units)
+    for stratum in np.split(labels, design.edges[1:-1]):
+        generator.shuffle(stratum)
+    return labels

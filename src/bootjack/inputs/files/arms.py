@@ -8,9 +8,9 @@ import numpy as np
 
 from bootjack.arrays import Indices
 from bootjack.errors import InputError
-from bootjack.inputs.columns import listing
 from bootjack.inputs.files.names import folded
 from bootjack.inputs.samples import FileColumns
+from bootjack.wording import listing
 
 Note = Callable[[str], None]
 

@@ -4,11 +4,11 @@ import re
 from collections.abc import Collection, Sequence
 
 from bootjack.errors import InputError
-from bootjack.inputs.columns import listing
 from bootjack.inputs.files.form import Form, Roles
 from bootjack.inputs.files.layout import Layout
 from bootjack.inputs.files.names import places, positions
 from bootjack.inputs.files.notation import is_name, is_number
+from bootjack.wording import listing
 
 
 def choose(
@@ -28,17 +28,20 @@ def choose(
         raise
 
 
-def _all_names(layout: Layout, taken: Collection[int], classes: Sequence[int]) -> list[str]:
-    def holds_text(k: int) -> bool:
-        cells = [record.cells[k] for record in layout.top if k < record.extent]
-        dates = sum(bool(re.match(r"\d+[-/:]\d|\d+\.\d\d?\.\d", cell)) for cell in cells)
-        return sum(map(is_name, cells)) + dates > sum(map(is_number, cells))
+def holds_text(layout: Layout, k: int) -> bool:
+    cells = [record.cells[k] for record in layout.top if k < record.extent]
+    dates = sum(bool(re.match(r"\d+[-/:]\d|\d+\.\d\d?\.\d", cell)) for cell in cells)
+    return sum(map(is_name, cells)) + dates > sum(map(is_number, cells))
 
+
+def _all_names(layout: Layout, taken: Collection[int], classes: Sequence[int]) -> list[str]:
     free = [k for k in layout.data_columns() if k not in taken]
-    texts = [layout.names[k] for at, k in enumerate(free) if at not in classes and holds_text(k)]
+    texts = [
+        layout.names[k] for at, k in enumerate(free) if at not in classes and holds_text(layout, k)
+    ]
     if not texts:
         return [layout.names[k] for k in free]
-    numeric = [layout.names[k] for k in free if not holds_text(k)]
+    numeric = [layout.names[k] for k in free if not holds_text(layout, k)]
     if not numeric:
         raise InputError(
             f"No column holds numbers: there is text in {listing(texts)}. If the columns are "

@@ -1,6 +1,6 @@
 """What the user can say about a file."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
@@ -28,6 +28,9 @@ class Roles:
     weights: Sequence[str] = ()
     classes: Sequence[int] = ()
     """The positions, among the data's columns, of those that may hold text."""
+    pick: Callable[[Sequence[str]], Sequence[str]] | None = None
+    """For a formula: from the file's names, the data's columns, any of which may hold text. The
+    wanted names then only help to find the header."""
 
     @property
     def names(self) -> list[str]:

@@ -1,18 +1,19 @@
 """Parquet, whose columns have names and types already."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import pyarrow as pa
 from pyarrow.parquet import ParquetFile
 
 from bootjack.errors import InputError
-from bootjack.inputs.columns import listing
 from bootjack.inputs.files.buffers import Buffer, floats
 from bootjack.inputs.files.form import Roles
 from bootjack.inputs.files.labels import read_labels
 from bootjack.inputs.files.names import places, positions
 from bootjack.inputs.samples import FileColumns
+from bootjack.wording import listing
 
 _NUMERIC = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean)
 
@@ -25,6 +26,9 @@ def read_parquet(
         schema = file.schema_arrow
         others = {name: schema.names[k] for name, k in places(schema.names, roles.names).items()}
         own = [n for n in schema.names if not n.startswith("__index_level_")]  # pandas' rows
+        if roles.pick:
+            wanted = roles.pick(own)
+            roles = replace(roles, classes=range(len(wanted)))
         free = [name for name in own if name not in others.values()]
         chosen = [schema.names[k] for k in positions(schema.names, wanted or free)]
         numeric = [field.name for field in schema if any(test(field.type) for test in _NUMERIC)]

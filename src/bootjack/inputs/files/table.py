@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
@@ -9,19 +10,20 @@ import numpy as np
 
 from bootjack.arrays import Floats, Indices
 from bootjack.errors import InputError
-from bootjack.inputs.columns import listing
 from bootjack.inputs.files.body import Body, read_body
 from bootjack.inputs.files.buffers import Buffer, Cells, owned
-from bootjack.inputs.files.choice import choose
+from bootjack.inputs.files.choice import choose, holds_text
 from bootjack.inputs.files.form import Form, Roles
 from bootjack.inputs.files.labels import read_labels
 from bootjack.inputs.files.layout import find_layout
 from bootjack.inputs.files.lines import each_line
+from bootjack.inputs.files.names import positions
 from bootjack.inputs.files.notation import SIGNS, decimal_shown, is_name, is_number
 from bootjack.inputs.files.numbers import Numbers, parse
 from bootjack.inputs.files.source import without_lines
 from bootjack.inputs.files.totals import totals_row
 from bootjack.inputs.samples import FileColumns
+from bootjack.wording import listing
 
 
 def read_table(
@@ -31,6 +33,10 @@ def read_table(
     layout = find_layout(text, [*wanted, *roles.names], form)
     if not layout.top:
         raise InputError(f"It has no rows below the header {listing(layout.names)}. Add the data.")
+    if roles.pick:
+        wanted = roles.pick([layout.names[k] for k in layout.data_columns()])
+        texts = [holds_text(layout, k) for k in positions(layout.names, wanted)]
+        roles = replace(roles, classes=np.flatnonzero(texts).tolist())
     chosen, others = choose(layout, wanted, roles, form)
     labels = [others[name] for name in roles.labels]
     classes = [k for at, k in enumerate(chosen) if at in roles.classes]
@@ -71,7 +77,8 @@ def _observations(
     if len(body.layout.header) == 1:
         _note_gaps(body, rows, form, note)
     values = [c.values if len(rows) == len(c.values) else c.values[rows] for c in columns.values()]
-    if not form.keep_totals and len(rows) and (place := totals_row(body, rows, values)) is not None:
+    may_hold_totals = not form.keep_totals and len(rows) and values
+    if may_hold_totals and (place := totals_row(body, rows, values)) is not None:
         note(f"Line {body.lines[rows[place]]} holds totals, and is left out.")
         rows, values = np.delete(rows, place), [np.delete(column, place) for column in values]
     return rows, dict(zip(columns, values, strict=True))

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetTypeEnum
 
 from bootjack.errors import InputError
-from bootjack.inputs.columns import listing
 from bootjack.inputs.files.form import Form
 from bootjack.inputs.files.names import folded, hits
 from bootjack.inputs.files.notation import MARKS
 from bootjack.inputs.files.records import join
+from bootjack.wording import listing
 
 
 def sheet_text(data: bytes, wanted: Sequence[str], form: Form, separator: str) -> bytes:

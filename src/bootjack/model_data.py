@@ -1,0 +1,25 @@
+"""The numbers of a regression: what a formula or arrays become."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from bootjack.arrays import Floats
+from bootjack.sample import Sample
+
+
+@dataclass(frozen=True, eq=False)
+class ModelData:
+    sample: Sample
+    response: str
+    y: Floats
+    names: tuple[str, ...]
+    x: Floats
+    """A row for each observation, and a column for each name."""
+    offset: Floats
+    weights: Floats | None
+    """Precisions, or numbers of trials."""
+    encode: Callable[[Any, Any], tuple[Floats, Floats]]
+    """From new data and their `offset` argument to their rows of the design, and their offsets."""
+    is_label: bool = False
+    """Whether the response was two labels, of which the later is 1."""

@@ -1,0 +1,1 @@
+"""Bootstraps of fitted models: their default schemes, and what their results add."""

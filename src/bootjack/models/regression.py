@@ -1,0 +1,101 @@
+"""A regression's result, which also speaks about new rows."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bootjack.arrays import Floats
+from bootjack.inference.percentiles import t_beyond
+from bootjack.modelling import ModelTerm
+from bootjack.models.result import ModelResult
+from bootjack.random.stream import Stream
+from bootjack.statistics.models.estimator import Quantities
+from bootjack.statistics.models.prediction import Forecast
+from bootjack.statistics.models.regression import Regression
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class RegressionResult(ModelResult):
+    """The result of `regress`."""
+
+    @property
+    def _model(self) -> Regression:
+        assert isinstance(self._setup.model, Regression)
+        return self._setup.model
+
+    @property
+    def dispersion(self) -> float:
+        """The negative binomial's alpha, a gamma's squared coefficient of variation, or the
+        variance of Gaussian errors. It is NaN for the other families."""
+        model = self._model
+        if model.name not in ("gaussian", "gamma", "negative_binomial"):
+            return np.nan
+        return float(model.parameters(None)[0, -1]) * model.unit * model.unit
+
+    def band(
+        self,
+        data: Any,
+        *,
+        offset: Any = None,
+        simultaneous: bool = False,
+        method: str | None = None,
+        level: float | None = None,
+    ) -> "pd.DataFrame":
+        """The fitted mean at each row of `data`, with its standard error and confidence limits.
+
+        For quantile regression it is the fitted quantile. With `simultaneous`, the limits of all
+        rows hold together. `offset` is needed if the model's was an array.
+        """
+        means = self._again(self._means(data, offset), method, level, simultaneous)._warned()
+        return _frame(
+            data, means.estimate, means.low, means.high, standard_error=means.standard_error
+        )
+
+    def predict(
+        self, data: Any, *, offset: Any = None, level: float | None = None
+    ) -> "pd.DataFrame":
+        """For each row of `data`, the fitted value and limits for one new response of weight 1.
+
+        They allow for the error of the fit, and for the response's own scatter.
+        """
+        responses = Forecast(self._model)
+        quantities = self._means(data, offset)
+        means = self._again(quantities, "normal", level, False)
+        confidence, n = means._question.confidence, self._model.sample.n
+        # A pool of few residuals lacks the population's tails, much as a normal lacks Student's.
+        tail = _widened(confidence.tail, n - len(self.terms))
+        generator = Stream.of(self.seed).child("prediction").generator()
+        limits = np.full((2, len(means.terms)), [[-np.inf], [np.inf]])
+        for k, evidence in enumerate(means._analysis.evidence):
+            fits = evidence.replicates[np.isfinite(evidence.replicates)]
+            draws = responses.draw(quantities.contrasts[k], evidence.estimate, fits, generator)
+            for side in confidence.sides if fits.size else ():
+                share = tail if side < 0 else 1.0 - tail
+                limits[int(side > 0), k] = np.quantile(draws, share, method="inverted_cdf")
+        return _frame(data, means.estimate, *limits)
+
+    def _means(self, data: Any, offset: Any) -> Quantities:
+        model = self._model
+        x, offsets = model.data.encode(data, offset)
+        link = model.family.link
+        terms = tuple(ModelTerm(f"new row {k}", model.link.bounds, link) for k in range(len(x)))
+        constants = offsets + model.shift * (x @ model.basis.constant)
+        return Quantities(terms, (link,) * len(x), model.unit * model.basis.rows(x), constants)
+
+
+def _widened(tail: float, degrees: int) -> float:
+    from scipy.special import ndtr
+
+    return float(ndtr(-t_beyond(tail, degrees)))
+
+
+def _frame(
+    data: Any, estimate: Floats, low: Floats, high: Floats, **more: Floats
+) -> "pd.DataFrame":
+    import pandas as pd
+
+    columns = {"estimate": estimate, **more, "low": low, "high": high}
+    index = data.index if isinstance(data, pd.DataFrame | pd.Series) else None
+    return pd.DataFrame({name: np.ravel(values) for name, values in columns.items()}, index)

@@ -1,0 +1,145 @@
+"""A result with what only a model has: its own standard errors, and functions of its parameters."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from bootjack.analysis import Analysis
+from bootjack.contracts import Finding, Scheme
+from bootjack.errors import warn
+from bootjack.interval import PerTerm, per_term
+from bootjack.lazy import lazy
+from bootjack.models.plan import Setup, run
+from bootjack.options import Options
+from bootjack.result import Result
+from bootjack.statistics.models.derived import derive
+from bootjack.statistics.models.estimator import CAUSES, FittedEstimator, Quantities
+from bootjack.statistics.models.fits import Refitter
+from bootjack.views.models import ModelReport
+from bootjack.wording import listing
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ModelResult(Result):
+    """The result of `fit`, and of `derive`. Its tables add the model's own standard errors."""
+
+    _setup: Setup
+
+    @classmethod
+    def bootstrap(
+        cls, model: Refitter, quantities: Quantities, scheme: Scheme | None, options: Options
+    ) -> Self:
+        result = cls._of(*run(model, quantities, scheme, options))
+        findings = (*result._setup.notes, *result.findings, *result._disagreement())
+        return replace(result, findings=findings)._warned()
+
+    @classmethod
+    def _of(cls, setup: Setup, analysis: Analysis) -> Self:
+        options = analysis.options
+        plain = Result.of(analysis, options.method, options.confidence, options.simultaneous)
+        return cls(analysis, plain._question, plain._limits, plain.findings, setup)
+
+    def _warned(self) -> Self:
+        warn([str(finding) for finding in self.findings if finding.serious])
+        return self
+
+    @property
+    def _estimator(self) -> FittedEstimator:
+        (estimator,) = self._analysis.run.estimators
+        assert isinstance(estimator, FittedEstimator)
+        return estimator
+
+    @property
+    def model_standard_error(self) -> PerTerm:
+        """What the model says itself, if its distribution is right and its rows independent."""
+        return per_term(self._estimator.model_standard_error())
+
+    def failures(self) -> "pd.DataFrame":
+        """For each term, the resamples that gave it no estimate, by cause.
+
+        A level that was not drawn counts as lost rank.
+        """
+        import pandas as pd
+
+        run, estimator = self._analysis.run, self._estimator
+        counts = np.zeros((len(CAUSES), len(self.terms)))
+        if np.isnan(self._lines).any():
+            failed = run.over_resamples(
+                lambda a, b: estimator.failures(*run.draw(a, b)), [estimator]
+            )
+            counts = failed.sum(axis=2)
+        return pd.DataFrame(counts.T.astype(int), pd.Index(self.terms, name="term"), list(CAUSES))
+
+    def derive(
+        self, function: Callable[..., Any], *, method: str | None = None, level: float | None = None
+    ) -> "ModelResult":
+        """The bootstrap of a function of the coefficients, from the same resamples.
+
+        The function gets an array that can also be indexed by name, and returns a number, an array
+        or a mapping of named numbers. The interval of ``exp(b)`` is the exponential of b's.
+
+        Examples
+        --------
+        >>> import numpy as np, bootjack as bj
+        >>> data = {"y": [2, 3, 1, 4, 2, 6, 5, 9, 4, 6], "x": [0, 0, 0, 0, 0, 1, 1, 1, 1, 1]}
+        >>> result = bj.regress("y ~ x", data, family="poisson", rng=1)
+        >>> print(f"{result.derive(lambda b: np.exp(b['x'])).estimate:.2f}")
+        2.50
+        """
+        estimator = self._estimator
+        errors = estimator.model_standard_error()
+        quantities = derive(function, estimator.quantities, estimator.model.full.parameters, errors)
+        return self._again(quantities, method, level, None)._warned()
+
+    def _again(
+        self, quantities: Quantities, method: str | None, level: float | None, joint: bool | None
+    ) -> "ModelResult":
+        name, confidence, simultaneous = self._asked(method, level, None, joint)
+        options = replace(
+            self._analysis.options,
+            method=name,
+            confidence=confidence,
+            simultaneous=simultaneous,
+            n_resamples=self.n_resamples,
+            precision=None,
+        )
+        return ModelResult._of(self._setup, self._setup.analyse(quantities, options))
+
+    def _disagreement(self) -> Iterator[Finding]:
+        """By a factor of 1.3, beyond what chance would do to a standard error."""
+        own = self._estimator.model_standard_error().tolist()
+        ratios = {
+            name: evidence.standard_error / error
+            for name, evidence, term, error in zip(
+                self.terms, self._analysis.evidence, self._estimator.terms, own, strict=True
+            )
+            if all(size > 0 for size in (term.degrees, error, evidence.standard_error))
+            and abs(math.log(evidence.standard_error / error))
+            > math.log(1.3) + math.sqrt(1.0 / term.degrees + 2.0 / self.n_resamples)
+        }
+        if ratios:
+            worst = max(ratios, key=lambda name: abs(math.log(ratios[name])))
+            yield Finding(
+                "model-standard-errors",
+                f"The model's own standard errors disagree with the bootstrap's for "
+                f"{listing(list(ratios), most=4)}: the bootstrap's is {ratios[worst]:.2g} times as "
+                f"large for {worst!r}.",
+                "They assume the model's variance and independent rows. Prefer the bootstrap's.",
+            )
+
+    def report(self) -> ModelReport:
+        return ModelReport(**vars(super().report()), model=self._setup.model.description)
+
+    @lazy
+    def _extras(self) -> list[dict[str, Any]]:
+        """A test of 0 says nothing about a term that cannot be negative."""
+        is_signed = [term.bounds[0] < 0 for term in self._estimator.terms]
+        p_values = np.where(is_signed, self.p_value(), np.nan).tolist()
+        pairs = zip(self._estimator.model_standard_error().tolist(), p_values, strict=True)
+        return [{"model_standard_error": error, "p_value": p} for error, p in pairs]

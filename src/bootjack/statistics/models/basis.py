@@ -1,0 +1,62 @@
+"""An orthonormal basis for the design, in which every fit is well conditioned."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from bootjack.arrays import Floats
+from bootjack.errors import InputError
+from bootjack.wording import listing
+
+
+@dataclass(frozen=True, eq=False)
+class Basis:
+    means: Floats
+    """What is taken from each column, if a constant column can make up for it."""
+    constant: Floats
+    """The coefficients that add 1 to every row, or zeros if no column is constant."""
+    mixing: Floats
+    """From coefficients in the basis to those of the centred columns."""
+
+    @classmethod
+    def of(cls, x: Floats, weights: Floats, names: Sequence[str]) -> "Basis":
+        """Centring is exact where it matters, so a year and its square lose no digits to it."""
+        means, constant = np.zeros(len(names)), np.zeros(len(names))
+        low, high = x.min(axis=0), x.max(axis=0)
+        for column in np.flatnonzero((low == high) & (low != 0))[:1]:
+            means = x.mean(axis=0)
+            means[column], constant[column] = 0.0, 1.0 / low[column]
+        sizes = np.maximum(high - means, means - low)
+        sizes[sizes == 0] = 1.0
+        scaled = (x - means) * (np.sqrt(weights)[:, None] / sizes)
+        triangle = np.asarray(np.linalg.qr(scaled, mode="r"))
+        lengths = np.linalg.norm(triangle, axis=0)
+        rounding = 1e-11 * lengths + 1e-14 * np.abs(means / sizes) * np.sqrt(weights.sum())
+        for column in np.flatnonzero(np.abs(np.diag(triangle)) <= rounding)[:1]:
+            raise _collinear(triangle, int(column), names, lengths[column] <= rounding[column])
+        return cls(means, constant, np.linalg.inv(triangle) / sizes[:, None])
+
+    def rows(self, x: Floats) -> Floats:
+        """Rows of the design in the basis."""
+        return (x - np.outer(x @ self.constant, self.means)) @ self.mixing
+
+    @property
+    def coefficients(self) -> Floats:
+        """From coefficients in the basis to those of the design."""
+        return self.rows(np.eye(len(self.means)))
+
+
+def _collinear(triangle: Floats, column: int, names: Sequence[str], is_flat: bool) -> InputError:
+    cause = "has the same value in every row"
+    if not is_flat:
+        earlier = triangle[:column, :column]
+        parts = np.linalg.solve(earlier, triangle[:column, column]) * np.linalg.norm(
+            earlier, axis=0
+        )
+        involved = np.flatnonzero(np.abs(parts) > 1e-6 * np.abs(parts).max())
+        cause = f"is collinear with {listing([names[k] for k in involved.tolist()])}"
+    return InputError(
+        f"The term {names[column]!r} {cause}, so its coefficient cannot be estimated. "
+        "Drop it, or merge levels."
+    )

@@ -1,0 +1,115 @@
+"""Any function of a model's parameters, as quantities on the scale that straightens it."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bootjack.arrays import Floats
+from bootjack.contracts import ScaleName
+from bootjack.errors import InputError, StatisticError
+from bootjack.modelling import ModelTerm
+from bootjack.portable import Portable
+from bootjack.random.stream import Stream
+from bootjack.statistics.models.estimator import Quantities
+from bootjack.statistics.models.links import LINKS
+from bootjack.statistics.outputs import Layout
+from bootjack.wording import listing
+
+
+class Parameters(np.ndarray):
+    """An array of parameters that can also be indexed by their names."""
+
+    positions: Mapping[str, int] = {}
+
+    @classmethod
+    def of(cls, values: Floats, positions: Mapping[str, int]) -> "Parameters":
+        named = values.copy().view(cls)
+        named.positions = positions
+        return named
+
+    def __getitem__(self, key: Any) -> Any:
+        if isinstance(key, str):
+            if key not in self.positions:
+                raise KeyError(f"{key!r} is none of {listing(list(self.positions))}")
+            key = self.positions[key]
+        return self.view(np.ndarray)[key]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.view(np.ndarray))
+
+    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
+        return array[()] if return_scalar else array.view(np.ndarray)
+
+
+@dataclass(frozen=True, eq=False)
+class _Function:
+    function: Portable
+    base: Quantities
+    positions: dict[str, int]
+    layout: Layout
+
+    def __call__(self, parameters: Floats) -> Floats:
+        return self.at(self.base.values(parameters).T)
+
+    def at(self, points: Floats) -> Floats:
+        values = np.full((len(self.layout.names()), len(points)), np.nan)
+        for k in np.flatnonzero(np.isfinite(points).all(axis=1)):
+            try:
+                value = self.function(Parameters.of(points[k], self.positions))
+            except (ArithmeticError, ValueError):
+                continue  # undefined there, as math.log is below 0
+            is_plain = self.layout.is_scalar and isinstance(value, float)
+            values[:, k] = value if is_plain else self.layout.read(value)
+        return values
+
+
+def derive(
+    function: Callable[..., Any], base: Quantities, parameters: Floats, errors: Floats
+) -> Quantities:
+    """`errors` are the standard errors of the base quantities, which set the steps."""
+    positions = {term.name: k for k, term in enumerate(base.terms)}
+    estimate = base.values(parameters)[:, 0]
+    name = getattr(function, "__name__", "derived").replace("<lambda>", "derived")
+    if not callable(function):
+        raise InputError(f"`derive` got {function!r}. Pass a function of the coefficients.")
+    try:
+        layout = Layout.of(name, function(Parameters.of(estimate, positions)))
+    except InputError:
+        raise
+    except Exception as error:
+        raise StatisticError(
+            f"The function raised {type(error).__name__} on the estimates: {error}", estimate
+        ) from error
+    exact = _Function(Portable(function), base, positions, layout)
+    steps = np.where(errors > 0, errors, 1e-6 * np.maximum(np.abs(estimate), 1.0))
+    with np.errstate(all="ignore"):
+        links, linear, slopes, levels = zip(*_tangents(exact, estimate, steps), strict=True)
+    contrasts = np.array(slopes) @ base.contrasts
+    terms = tuple(
+        ModelTerm(name, LINKS[link].bounds, link, is_linear=is_linear)
+        for name, link, is_linear in zip(layout.names(), links, linear, strict=True)
+    )
+    return Quantities(terms, links, contrasts, np.array(levels) - contrasts @ parameters[0], exact)
+
+
+def _tangents(
+    function: _Function, estimate: Floats, steps: Floats
+) -> Iterator[tuple[ScaleName, bool, Floats, float]]:
+    """For each term: a link, whether it is linear under it, and its slopes and value there."""
+    axes = np.diag(steps)
+    probes = Stream("derived").generator().uniform(-3.0, 3.0, (12, steps.size)) * steps
+    sets: Sequence[Floats] = (0 * axes[:1], axes, -axes, 1e-4 * axes, -1e-4 * axes, probes)
+    for centre, up, down, near_up, near_down, probed in zip(
+        *(function.at(estimate + gaps) for gaps in sets), strict=True
+    ):
+        for name, link in LINKS.items():
+            level = float(link.forward(centre[0]))
+            slopes = (link.forward(up) - link.forward(down)) / (2 * steps)
+            rises = link.forward(probed) - level
+            if np.abs(rises - probes @ slopes).max() <= 1e-6 * np.abs(rises).max() < np.inf:
+                yield name, True, slopes, level
+                break
+        else:
+            yield "plain", False, np.nan_to_num((near_up - near_down) / (2e-4 * steps)), centre[0]

@@ -1,0 +1,148 @@
+"""Quantities of a fitted model as a statistic: its parameters, or functions of them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from bootjack.arrays import Floats
+from bootjack.contracts import Estimator, Resamples, ScaleName, Statistic
+from bootjack.modelling import ModelTerm, Multiplied
+from bootjack.sample import Sample
+from bootjack.statistics.models.batch import dots
+from bootjack.statistics.models.fits import Fits, Refitter, touches
+from bootjack.statistics.models.links import LINKS
+
+
+@dataclass(frozen=True, eq=False)
+class Quantities:
+    """Each is the inverse link of a constant plus a contrast of the model's own parameters."""
+
+    terms: tuple[ModelTerm, ...]
+    links: tuple[ScaleName, ...]
+    contrasts: Floats
+    constants: Floats
+    exact: Callable[[Floats], Floats] | None = None
+    """If set, it gives the values, and the rest is only the tangent at the estimate."""
+
+    def values(self, parameters: Floats) -> Floats:
+        """A line for each term, from a line for each resample."""
+        if self.exact:
+            return self.exact(parameters)
+        linear = dots(self.contrasts, parameters) + self.constants[:, None]
+        return self._linked(linear, "inverse")
+
+    def errors(self, values: Floats, covariances: Floats) -> Floats:
+        sizes = np.abs(self.contrasts).max(axis=1, keepdims=True)
+        units = self.contrasts / np.where(sizes > 0, sizes, 1.0)  # or squares could overflow
+        variances = ((units @ covariances) * units).sum(axis=2).T
+        errors: Floats = sizes * np.sqrt(np.maximum(variances, 0.0)) * self._linked(values, "slope")
+        return errors
+
+    def _linked(self, lines: Floats, part: str) -> Floats:
+        pairs = zip(self.links, lines, strict=True)
+        return np.array([getattr(LINKS[link], part)(line) for link, line in pairs])
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted(Statistic):
+    model: Refitter
+    quantities: Quantities
+    imposes_null: bool = False
+
+    def bind(self, samples: Sequence[Sample]) -> list[Estimator]:
+        (sample,) = samples
+        model = self.model if sample is self.model.sample else self.model.regrouped(sample)
+        return [FittedEstimator(model, self.quantities, self.imposes_null)]
+
+
+class FittedEstimator(Estimator):
+    terms: tuple[ModelTerm, ...]
+
+    def __init__(self, model: Refitter, quantities: Quantities, imposes_null: bool) -> None:
+        self.model, self.quantities = model, quantities
+        self.demand, self.batch, self.has_formula = model.demand, model.batch, model.has_sandwich
+        self.is_function = model.is_function or quantities.exact is not None
+        self.is_batched = not model.is_function
+        self.estimate = quantities.values(model.full.parameters)[:, 0]
+        degrees = self._degrees()
+        self.terms = tuple(
+            replace(
+                term,
+                degrees=float(own),
+                imposes_null=imposes_null and term.is_linear,
+                robust=model.quantile is not None,
+                normal_theory="t" if model.trusts_information else None,
+            )
+            for term, own in zip(quantities.terms, degrees, strict=True)
+        )
+        self._correction = np.sqrt(1.0 + 1.0 / np.maximum(degrees, 1.0))[:, None]
+        if model.allows_for_leverage or len(model.sample.design.edges) > 2:
+            self._correction[:] = 1.0
+
+    def _degrees(self) -> Floats:
+        """Satterthwaite's count of the units that a term's variance comes from, less one."""
+        contrasts = self.quantities.contrasts
+        most = (self.model.sample.design.stratum_counts - 1).sum()
+        degrees = np.full(len(contrasts), float(most))
+        for k, contrast in enumerate(contrasts):
+            if contrast.any():
+                shares = self.model.shares(contrast / np.abs(contrast).max())
+                degrees[k] = 1.0 / np.square(shares / shares.sum()).sum() - 1.0
+        if (p := self.model.quantile) is not None:
+            degrees *= 2.0 * min(p, 1.0 - p)  # an extreme quantile rests on the rows beyond it
+        is_fragile = touches(contrasts, self.model.fragile_directions())
+        return np.where(is_fragile, 0.0, np.clip(degrees, 1.0, most))
+
+    def evaluate(self, *resamples: Resamples) -> Floats:
+        return self._values(self.model.refit(resamples[0], False))
+
+    def with_standard_errors(self, *resamples: Resamples) -> tuple[Floats, Floats]:
+        fits = self.model.refit(resamples[0], True)
+        values = self._values(fits)
+        return values, self._errors(values, fits)
+
+    def standard_error(self) -> Floats:
+        return self._errors(self.estimate[:, None], self.model.full)[:, 0]
+
+    def model_standard_error(self) -> Floats:
+        covariance = self.model.model_covariance[None]
+        return self.quantities.errors(self.estimate[:, None], covariance)[:, 0]
+
+    def under_null(self, *resamples: Resamples) -> Floats:
+        assert isinstance(resamples[0], Multiplied)
+        with np.errstate(all="ignore"):
+            ratios = self.model.under_null(self.quantities.contrasts, resamples[0])
+        # Distances are counted in the standard error that is reported, which is a little larger.
+        ratios *= self._correction ** np.array([-1, 0, 0, 1, 2])[:, None, None]
+        return ratios
+
+    def units(self, part: int) -> int:
+        return self.model.deletions
+
+    def jackknife(self, part: int, start: int, stop: int) -> Floats:
+        return self._values(self.model.without(start, stop))
+
+    def failures(self, resamples: Resamples) -> Floats:
+        """For each cause in `CAUSES`, term and resample, 1 if the term failed for that cause."""
+        fits = self.model.refit(resamples, False)
+        failed = np.zeros((len(CAUSES), len(self.terms), resamples.count))
+        failed[0] = np.isnan(fits.parameters).any(axis=1)
+        for k, directions in fits.lost.items():
+            failed[1 + (k in fits.separated), :, k] = touches(self.quantities.contrasts, directions)
+        return failed
+
+    def _values(self, fits: Fits) -> Floats:
+        with np.errstate(all="ignore"):
+            values = self.quantities.values(fits.parameters)
+        for k, directions in fits.lost.items():
+            values[touches(self.quantities.contrasts, directions), k] = np.nan
+        return values
+
+    def _errors(self, values: Floats, fits: Fits) -> Floats:
+        assert fits.covariance is not None
+        with np.errstate(all="ignore"):
+            return self.quantities.errors(values, fits.covariance) * self._correction
+
+
+CAUSES = ("not_converged", "lost_rank", "separated")

@@ -1,0 +1,112 @@
+"""What a family of regressions supplies. The defaults are those of least squares."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from bootjack.arrays import Flags, Floats
+from bootjack.contracts import ScaleName
+from bootjack.errors import InputError
+from bootjack.statistics.models import kernels
+from bootjack.statistics.models.batch import Batch
+from bootjack.statistics.models.newton import Solution, newton
+
+
+@dataclass(frozen=True)
+class Family:
+    name: ClassVar[str] = "gaussian"
+    code: ClassVar[int] = kernels.SQUARES
+    link: ClassVar[ScaleName] = "plain"
+    support: ClassVar[str] = "real numbers"
+    tolerance: ClassVar[float] = np.inf
+    """A step of the linear predictor so small that none need follow."""
+    has_dispersion: ClassVar[bool] = True
+    has_sandwich: ClassVar[bool] = True
+    trusts_information: ClassVar[bool] = False
+    """Whether the model's own covariance stands in for the sandwich."""
+    has_errors: ClassVar[bool] = True
+    """Whether a response is its fitted value and an error that could be any row's."""
+    why_not_residuals: ClassVar[str] = "it would make responses that the family cannot take"
+    steps_by_curvature: ClassVar[bool] = True
+    """Whether the Hessian of the last step is that of `derivatives`."""
+
+    @property
+    def description(self) -> str:
+        return self.name.replace("_", " ") + "".join(f" ({v:g})" for v in vars(self).values())
+
+    @property
+    def quantile(self) -> float | None:
+        return None
+
+    def allows(self, y: Floats) -> Flags:
+        return np.ones(y.shape, bool)
+
+    def is_extreme(self, y: Floats) -> Flags:
+        """The responses that only an infinite linear predictor fits."""
+        return np.zeros(y.shape, bool)
+
+    def guess(self, y: Floats) -> tuple[Floats, Floats]:
+        """Rough linear predictors, and their curvatures."""
+        return y, np.ones_like(y)
+
+    def solve(self, batch: Batch, start: Solution, radius: float) -> Solution:
+        return newton(self, batch, start, radius)
+
+    def working(self, batch: Batch, coefficients: Floats, extra: Floats) -> Batch:
+        """The data for the next step. It may update `extra` in place."""
+        return batch
+
+    def loss(self, eta: Floats, y: Floats, extra: Floats) -> Floats:
+        """Minus the log-likelihood, up to a constant. Only families with a link need it."""
+        raise NotImplementedError
+
+    def derivatives(self, batch: Batch, solution: Solution) -> tuple[Floats, Floats]:
+        """Each row's score, and how fast that falls as its linear predictor rises."""
+        return batch.derivatives(self.code, solution.coefficients, solution.extra)
+
+    def information(self, batch: Batch, solution: Solution) -> Floats:
+        """Each row's expected curvature."""
+        return np.ones((1, batch.x.shape[1]))
+
+    def dispersion(self, batch: Batch, solution: Solution, weights: Floats) -> Floats:
+        """For each resample that keeps its rows. Here it is the variance of a score."""
+        scores = self.derivatives(batch, solution)[0]
+        p, n = batch.x.shape
+        dispersions: Floats = (weights * np.square(scores)).sum(axis=1) / (n - p)
+        return dispersions
+
+    def pooled(
+        self, residuals: Floats, fitted: Floats, precisions: Floats, leverages: Floats
+    ) -> Floats:
+        """Errors of one size and centred, so that the fit is right for responses made of them."""
+        free = leverages < 1.0 - 1e-9
+        errors = residuals[:, free] * np.sqrt(precisions[free] / (1.0 - leverages[free]))
+        return errors - self.centre(errors)
+
+    def centre(self, errors: Floats) -> Floats:
+        means: Floats = errors.mean(axis=1, keepdims=True)
+        return means
+
+    def joined(self, fitted: Floats, errors: Floats) -> Floats:
+        return fitted + errors
+
+    def draw(
+        self, mean: Floats, weights: Floats, dispersion: float, rng: np.random.Generator
+    ) -> Floats:
+        return mean + np.sqrt(dispersion / weights) * rng.standard_normal(mean.shape)
+
+
+class Unspecified(Family):
+    """A way of fitting that assumes no distribution."""
+
+    why_not_residuals = "changing the signs of skewed errors would move the fit"
+    steps_by_curvature = False
+
+    def draw(
+        self, mean: Floats, weights: Floats, dispersion: float, rng: np.random.Generator
+    ) -> Floats:
+        raise InputError(
+            f"The {self.name} regression assumes no distribution, so there is none to simulate "
+            "from. Use the Residual scheme, or scheme=None."
+        )

@@ -1,0 +1,278 @@
+"""Maximum likelihood for a model that the user wrote, refitted from the full fit's curvature."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from bootjack.arrays import Floats, Indices, Weights
+from bootjack.contracts import Demand, Resamples
+from bootjack.errors import InputError
+from bootjack.interrupt import checkpoint
+from bootjack.lazy import lazy
+from bootjack.modelling import Responses
+from bootjack.random.stream import Stream
+from bootjack.sample import Sample
+from bootjack.statistics.deletion import EXACT_UNITS, groups_of
+from bootjack.statistics.models.batch import unit_totals
+from bootjack.statistics.models.fits import Fits, Refitter, meat
+from bootjack.statistics.models.maximise import climb, derivatives, maximise
+from bootjack.statistics.models.search import crawl, search
+from bootjack.statistics.models.specification import Specification
+from bootjack.statistics.models.surface import Surface
+
+_MOST_CELLS = 20_000_000
+
+
+class Likelihood(Refitter):
+    name = "fitted"
+    description = "maximum likelihood"
+    is_function = True
+    batch = 32
+
+    def __init__(self, sample: Sample, model: Specification) -> None:
+        self.sample, self.model, self._design = sample, model, sample.design
+        self._columns = [np.asarray(part) for part in sample.take(np.arange(sample.n))]
+        with np.errstate(all="ignore"):
+            self._whole = Surface(model, self._columns, self._design.weights)
+            by_row = self._whole.check()
+            self._summit = search(self._whole.height, model, sample.n)
+            self.peak, is_smooth = self._summit.peak, self._summit.is_smooth
+            self._top = self._whole.height(self.peak.point)
+            self._takes_weights = (not is_smooth or self._check_gradient()) and by_row
+            self.has_sandwich = by_row and is_smooth
+            self.demand = Demand(rows=not self._takes_weights)
+            self.model_covariance = self.peak.axes.T @ self.peak.axes * (1 if is_smooth else np.nan)
+            covariance = self.model_covariance
+            if self.has_sandwich:
+                rows, draws = np.arange(sample.n), np.ones(self._design.n_units)
+                covariance = self._sandwich(self._whole, self.peak.point, rows, draws)
+        self.full = Fits(self.peak.point[None], covariance=covariance[None])
+
+    def _check_gradient(self) -> bool:
+        """Whether rows can be weighted, which a gradient that is already summed does not allow."""
+        model, axes = self.model, self.peak.axes
+        if model.gradient is None or not len(axes):
+            return True
+        steps = model.box.steps(self.peak.point, axes, self._top)
+        point = self.peak.point + steps @ axes / len(axes)
+        expected = derivatives(self._whole.height, point, axes, 0.1 * steps)[1]
+        gaps = np.abs(self._whole.slopes(point, axes, steps) - expected)
+        if not gaps.max() < 1e-3 * steps.max() + 1e-5:
+            raise InputError(
+                "The gradient is not the log-likelihood's slope. Correct it, or leave it out."
+            )
+        return bool(self._whole.call(model.gradient.function, point).ndim == 2)
+
+    @lazy
+    def _row_derivatives(self) -> tuple[Floats, Floats] | None:
+        """At the peak and in its frame. Weighted, they give each refit's first step for free."""
+        peak = self.peak
+        if not self.has_sandwich or self.sample.n * peak.point.size**2 > _MOST_CELLS:
+            return None
+        steps = self.model.box.steps(peak.point, peak.axes, self._top)
+        with np.errstate(all="ignore"):
+            return derivatives(self._whole.rows, peak.point, peak.axes, steps)[1:]
+
+    def regrouped(self, sample: Sample) -> "Likelihood":
+        return Likelihood(sample, self.model)
+
+    def row_scores(self) -> Floats | None:
+        return self._row_derivatives[0] if self._row_derivatives else None
+
+    def refit(self, resamples: Resamples, with_covariance: bool) -> Fits:
+        draws: Any = None
+        if with_covariance:
+            ones = np.ones((resamples.count, self._design.n_units))
+            draws = ones if isinstance(resamples, Responses) else resamples.unit_weights()
+        return self._fit_each(self._cases(resamples), resamples.count, draws)
+
+    def _cases(self, resamples: Resamples) -> Iterator[tuple[Surface, Indices, Floats | None]]:
+        """Each resample's surface, its rows, and the weight of every row of the sample."""
+        if isinstance(resamples, Responses):
+            for columns in resamples.arguments():
+                yield replace(self._whole, columns=columns), np.arange(self.sample.n), None
+        elif self._takes_weights:
+            yield from map(self._weighted, resamples.weights())
+        elif resamples.has_rows and self._design.weights is None:
+            yield from (self._repeated(rows) for rows, _ in resamples.rows())
+        else:
+            raise InputError(
+                "This scheme gives each row a weight, so the log-likelihood and any gradient must "
+                "return one value for each row, not their sum."
+            )
+
+    def _weighted(self, weights: Weights) -> tuple[Surface, Indices, Floats]:
+        rows, weights = np.flatnonzero(weights > 0), weights.astype(np.float64)
+        columns = [column.take(rows, axis=0) for column in self._columns]
+        return Surface(self.model, columns, weights[rows], self._whole.copies), rows, weights
+
+    def _repeated(self, rows: Indices) -> tuple[Surface, Indices, Floats]:
+        columns = [column.take(rows, axis=0) for column in self._columns]
+        weights = np.bincount(rows, minlength=self.sample.n).astype(np.float64)
+        return Surface(self.model, columns, None, self._whole.copies), rows, weights
+
+    def _fit_each(
+        self, cases: Iterator[tuple[Surface, Indices, Floats | None]], count: int, draws: Any
+    ) -> Fits:
+        p = self.peak.point.size
+        fits = Fits(np.full((count, p), np.nan))
+        covariances = np.full((count, p, p), np.nan)
+        with np.errstate(all="ignore"):
+            for k, (surface, rows, weights) in enumerate(cases):
+                checkpoint()
+                point = self._climb(surface, weights)
+                if point is None and (point := self._maximise(surface, fits, k)) is None:
+                    continue
+                fits.parameters[k] = point
+                if draws is not None:
+                    covariances[k] = self._sandwich(surface, point, rows, draws[k])
+        return replace(fits, covariance=covariances)
+
+    def _maximise(self, surface: Surface, fits: Fits, k: int) -> Floats | None:
+        """The slow and sure way. It notes in `fits` which parameters are left undetermined."""
+        start, frame = self.peak.point, self._summit.frame
+        find = partial(maximise, adapts=False) if self._summit.is_smooth else crawl
+        peak = find(surface.height, start, frame, self.model.box)
+        if len(peak.flat):
+            errors = np.linalg.norm(frame, axis=0)
+            is_loose = (np.abs(peak.flat) > 1e-3 * errors).any(axis=0)
+            fits.lost[k] = np.eye(start.size)[is_loose]
+            far = peak.point + 100.0 * np.concatenate([peak.flat, -peak.flat])
+            if min(map(surface.height, far)) < surface.height(peak.point) - 1.0:
+                fits.separated.add(k)
+        return peak.point if peak.is_converged else None
+
+    def _climb(self, surface: Surface, weights: Floats | None) -> Floats | None:
+        point, axes = self.peak.point, self.peak.axes
+        if len(axes) < point.size or not self._summit.is_smooth:
+            return None
+        bends, origin = np.eye(point.size), np.zeros(point.size)
+        if weights is None or self._row_derivatives is None:
+            slopes = surface.slopes(point, axes, np.ones(point.size))
+        else:
+            slopes, bends = (each @ weights for each in self._row_derivatives)
+        sizes, turns = np.linalg.eigh(bends)
+        if not sizes[0] > 0.02:
+            return None
+        diagonal = bends.diagonal()
+        place = climb(
+            lambda at: surface.slopes(point + at @ axes, axes, diagonal),
+            origin,
+            (turns / sizes) @ turns.T,
+            slopes,
+        )
+        if place is None or not self.model.box.holds(reached := point + place @ axes):
+            return None
+        if weights is None or self._row_derivatives is None:
+            return reached if self._is_determined(surface, reached) else None
+        return reached
+
+    def _is_determined(self, surface: Surface, point: Floats) -> bool:
+        """A parameter without effect has no slope either, and would pass for converged."""
+        top = surface.height(point)
+        moves = np.diag(np.linalg.norm(self._summit.frame, axis=0))
+        return all(not abs(surface.height(point + move) - top) < 1e-6 for move in moves)
+
+    def _sandwich(self, surface: Surface, point: Floats, rows: Indices, draws: Weights) -> Floats:
+        design, axes = self._design, self.peak.axes
+        if not len(axes):
+            return np.zeros((point.size, point.size))
+        steps = self.model.box.steps(point, axes, self._top)
+        _, slopes, bends = derivatives(surface.rows, point, axes, steps)
+        bends = bends.sum(axis=-1) if surface.weights is None else bends @ surface.weights
+        if not np.isfinite(bends).all():
+            return np.full((point.size, point.size), math.nan)
+        scores = np.zeros((len(axes), self.sample.n))
+        scores[:, rows] = slopes
+        weights = np.ones(self.sample.n) if design.weights is None else design.weights
+        totals = unit_totals(scores, weights[None], design.unit_of_rows, design.n_units)
+        sizes, turns = np.linalg.eigh(bends)
+        bread = axes.T @ (turns * np.where(sizes > 1e-6, 1.0 / sizes, 0.0)) @ turns.T
+        covariance: Floats = bread @ meat(totals, draws[None], design.edges)[0] @ bread.T
+        return covariance
+
+    @lazy
+    def _deletion_of_rows(self) -> Indices:
+        design = self._design
+        is_grouped = design.n_units > EXACT_UNITS and self._row_derivatives is None
+        deletions = (
+            groups_of(design, Stream("jackknife groups").generator())
+            if is_grouped
+            else np.arange(design.n_units)
+        )
+        return deletions if design.unit_of_rows is None else deletions[design.unit_of_rows]
+
+    @lazy
+    def deletions(self) -> int:
+        return int(self._deletion_of_rows.max()) + 1
+
+    def without(self, start: int, stop: int) -> Fits:
+        if self.deletions > EXACT_UNITS:
+            return Fits(self.peak.point - self._unit_sums[0][:, start:stop].T @ self.peak.axes)
+        weights = 1.0 if self._design.weights is None else self._design.weights
+        kept = (self._deletion_of_rows != unit for unit in range(start, stop))
+        cases = (
+            self._weighted(k * weights)
+            if self._takes_weights
+            else self._repeated(np.flatnonzero(k))
+            for k in kept
+        )
+        return self._fit_each(cases, stop - start, None)
+
+    @lazy
+    def _unit_sums(self) -> list[Floats]:
+        """Of the rows' slopes and bends."""
+        design, n = self._design, self.sample.n
+        weights = np.ones((1, n)) if design.weights is None else design.weights[None]
+        return [
+            unit_totals(each.reshape(-1, n), weights, design.unit_of_rows, design.n_units).reshape(
+                *each.shape[:-1], design.n_units
+            )
+            for each in self._row_derivatives or ()
+        ]
+
+    def shares(self, contrast: Floats) -> Floats:
+        direction = self.peak.axes @ contrast
+        if not (self._unit_sums and direction.any()):
+            return np.ones(self._design.n_units)
+        direction /= np.abs(direction).max()
+        # Observed curvatures and squared scores both estimate it. Noise makes either look uneven.
+        slopes, bends = self._unit_sums
+        both = [np.einsum("j,k,jkg->g", direction, direction, bends), (direction @ slopes) ** 2]
+        shares: Floats = min(both, key=lambda s: np.square(s / (s.sum() or np.nan)).sum())
+        return shares
+
+    def fragile_directions(self) -> Floats:
+        loose = np.zeros(self.peak.point.size, bool)
+        if self._unit_sums and len(axes := self.peak.axes):
+            bends = self._unit_sums[1].transpose(2, 0, 1)
+            suspects = bends[np.square(bends).sum(axis=(1, 2)) > 0.99]
+            sizes, turns = np.linalg.eigh(suspects)
+            moved = turns.transpose(0, 2, 1)[np.abs(sizes - 1.0) < 1e-4] @ axes
+            loose = (np.abs(moved) > 1e-3 * np.linalg.norm(axes, axis=0)).any(axis=0)
+        return np.eye(loose.size)[loose]
+
+    def parameters(self, resamples: Resamples | None) -> Floats:
+        return (self.full if resamples is None else self.refit(resamples, False)).parameters
+
+    def simulate(self, parameters: Floats, rng: np.random.Generator) -> list[Any]:
+        if self.model.simulate is None:
+            raise InputError(
+                "The parametric bootstrap needs `simulate`: a function of the parameters, the "
+                "columns and `rng` that returns new data."
+            )
+        columns = [column.copy() for column in self._columns]
+        parameters = parameters if np.isfinite(parameters).all() else self.peak.point
+        drawn = self.model.simulate.function(self.model.parameters(parameters), *columns, rng)
+        new = [np.asarray(part) for part in (drawn if isinstance(drawn, tuple) else (drawn,))]
+        shapes = [part.shape for part in new]
+        if shapes != [column.shape for column in columns[: len(new)]]:
+            raise InputError(
+                f"`simulate` returned the shapes {shapes}. Return a new first column, or a tuple "
+                f"of all of them, shaped like the data: {[column.shape for column in columns]}."
+            )
+        return [*new, *(column.copy() for column in self._columns[len(new) :])]

@@ -1,0 +1,124 @@
+"""Regressions that resist outlying responses: Huber's, and that of a quantile."""
+
+from dataclasses import dataclass
+from statistics import NormalDist
+
+import numpy as np
+
+from bootjack.arrays import Floats, Indices
+from bootjack.random.stream import Stream
+from bootjack.random.words import uniforms
+from bootjack.statistics.models import kernels
+from bootjack.statistics.models.batch import Batch, solve
+from bootjack.statistics.models.family import Unspecified
+from bootjack.statistics.models.newton import Solution
+from bootjack.statistics.models.selection import descend, fill_median_sizes
+
+_NORMAL = NormalDist()
+
+
+@dataclass(frozen=True)
+class Huber(Unspecified):
+    """Residuals count up to `k` scales. A scale is 1.4826 times their median size in each fit."""
+
+    k: float = 1.345
+
+    name = "huber"
+    code = kernels.HUBER
+    tolerance = 1e-10
+
+    def working(self, batch: Batch, coefficients: Floats, extra: Floats) -> Batch:
+        fill_median_sizes(batch.y - batch.predictors(coefficients), batch.weights, extra)
+        np.maximum(extra * (self.k / _NORMAL.inv_cdf(0.75)), 1e-9, out=extra)
+        return batch
+
+    def derivatives(self, batch: Batch, solution: Solution) -> tuple[Floats, Floats]:
+        scores, weights = super().derivatives(batch, solution)
+        # A trace of curvature is left, or a level whose rows are all outliers would have none.
+        return scores, np.where(weights < 1.0, 0.02 * weights, 1.0)
+
+    def dispersion(self, batch: Batch, solution: Solution, weights: Floats) -> Floats:
+        """With Huber's (1973) correction for small samples."""
+        inside = self.derivatives(batch, solution)[1] == 1.0
+        share, (p, n) = inside.mean(axis=1), batch.x.shape
+        correction = (1.0 + p / n * (1.0 - share) / share) / share
+        scaled: Floats = super().dispersion(batch, solution, weights) * correction**2
+        return scaled
+
+    def centre(self, errors: Floats) -> Floats:
+        ones = np.ones((1, errors.shape[1]))
+        batch = Batch(ones / np.sqrt(ones.size), 0.0 * ones[0], errors, ones)
+        start = Solution(np.zeros((1, 1)), np.zeros(1), ones, ones[0] > 0)
+        fitted = self.solve(batch, start, float(batch.x[0, 0]))
+        centres: Floats = fitted.coefficients * batch.x[0, 0]
+        return centres
+
+
+@dataclass(eq=False)
+class _Vertices(Solution):
+    bases: Indices
+    """The rows that each fit passes through."""
+
+
+@dataclass(frozen=True)
+class Quantile(Unspecified):
+    p: float = 0.5
+
+    name = "quantile"
+    has_sandwich = False
+
+    @property
+    def quantile(self) -> float:
+        return self.p
+
+    def solve(self, batch: Batch, start: Solution, radius: float) -> Solution:
+        count, n = batch.count, batch.x.shape[1]
+        basis = start.bases[0] if isinstance(start, _Vertices) else _independent_rows(batch.x)
+        bases = np.repeat(basis[None], count, axis=0)
+        edges = np.repeat(np.linalg.inv(batch.x[:, basis])[None], count, axis=0)
+        jitter = 1e-9 * (uniforms(Stream("ties").key, 0, 1, n)[0] - 0.5)
+        descend(batch.x, batch.y, jitter, batch.weights, self.p, bases, edges)
+        heights = np.take_along_axis(np.broadcast_to(batch.y, (count, n)), bases, axis=1)
+        coefficients = (heights[:, :, None] * edges).sum(axis=1)
+        grams = batch.gram(np.ascontiguousarray(np.broadcast_to(batch.weights, (count, n))))
+        return _Vertices(coefficients, np.zeros(count), grams, solve(grams, coefficients)[1], bases)
+
+    def derivatives(self, batch: Batch, solution: Solution) -> tuple[Floats, Floats]:
+        """The curvature is the errors' density at the quantile, taken to be the same in all rows.
+
+        It is read off the residuals, with Hall and Sheather's (1988) bandwidth.
+        """
+        residuals = batch.y - batch.predictors(solution.coefficients)
+        z, n = _NORMAL.inv_cdf(self.p), residuals.shape[1]
+        width = (1.96**2 * 1.5 * _NORMAL.pdf(z) ** 2 / (2 * z * z + 1) / n) ** (1 / 3)
+        levels = np.clip([self.p - width, self.p + width], 0.0, 1.0)
+        low, high = np.quantile(residuals, levels, axis=1, keepdims=True)
+        density = (levels[1] - levels[0]) / np.maximum(high - low, 1e-9)
+        return np.where(residuals < -1e-12, self.p - 1.0, self.p), density * np.ones_like(residuals)
+
+    def information(self, batch: Batch, solution: Solution) -> Floats:
+        return self.derivatives(batch, solution)[1]
+
+    def dispersion(self, batch: Batch, solution: Solution, weights: Floats) -> Floats:
+        return self.p * (1.0 - self.p) / self.information(batch, solution)[:, 0]
+
+    def pooled(
+        self, residuals: Floats, fitted: Floats, precisions: Floats, leverages: Floats
+    ) -> Floats:
+        """Least squares shrinks every residual. This fit sets a few to zero, which are dropped."""
+        by_size = np.argsort(np.abs(residuals), axis=1, kind="stable")[:, round(leverages.sum()) :]
+        errors = np.take_along_axis(residuals * np.sqrt(precisions), by_size, axis=1)
+        return errors - self.centre(errors)
+
+    def centre(self, errors: Floats) -> Floats:
+        return np.quantile(errors, self.p, axis=1, keepdims=True)
+
+
+def _independent_rows(x: Floats) -> Indices:
+    """Greedily, the rows farthest from the span of those chosen so far."""
+    rest, rows = x.copy(), []
+    for _ in range(len(x)):
+        rows.append(int(np.square(rest).sum(axis=0).argmax()))
+        direction = rest[:, rows[-1]] / np.linalg.norm(rest[:, rows[-1]])
+        rest -= np.outer(direction, direction @ rest)
+    return np.array(rows)
