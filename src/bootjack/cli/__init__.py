@@ -12,7 +12,7 @@ from collections.abc import Callable, Sequence
 from cyclopts import App, CycloptsError, Parameter
 
 from bootjack import __version__
-from bootjack.cli import calibrate, ci, compare, studies
+from bootjack.cli import calibrate, ci, compare, regress, studies
 from bootjack.cli.job import Job
 from bootjack.cli.messages import tell
 from bootjack.cli.spelling import respell
@@ -39,6 +39,7 @@ For example:
 _COMMANDS: tuple[Callable[..., Job], ...] = (
     ci.ci,
     compare.compare,
+    regress.regress,
     calibrate.calibrate,
     studies.simulate,
     studies.coverage,

@@ -6,7 +6,17 @@ import re
 from bootjack.api.bootstrap import bootstrap
 
 _RENAMED = {"rng": "seed", "statistic": "stat"}
-_KEYWORD = "|".join([*inspect.signature(bootstrap).parameters, "n_samples"])
+_KEYWORD = "|".join(
+    [
+        *inspect.signature(bootstrap).parameters,
+        "n_samples",
+        "family",
+        "firth",
+        "k",
+        "quantile",
+        "weights",
+    ]
+)
 
 _MENTION = re.compile(
     rf"""

@@ -1,0 +1,76 @@
+"""``bootjack regress``."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from bootjack.api import regress as library
+from bootjack.cli.job import Job
+from bootjack.cli.options import Design, File, Inference, Reading, given, option, section
+from bootjack.cli.output import ResultOutput
+from bootjack.cli.schemes import parse_scheme
+from bootjack.inputs.files.form import Roles
+from bootjack.inputs.formula import Formula
+from bootjack.schemes import Parametric
+from bootjack.statistics.models.catalog import FAMILIES
+from bootjack.views.presented import Presented
+
+_SCHEME_HELP = (
+    "rows, residual, wild, parametric, bayesian or block, with any options in brackets, as in "
+    '"wild(webb)". Without it, rows or clusters are drawn, unless they are too few.'
+)
+
+
+@section("Model", 1)
+@dataclass(frozen=True)
+class Model:
+    # Each field is a keyword of `bootjack.regress`.
+    family: Annotated[str | None, option(f"{', '.join(FAMILIES)}.", "family", library.regress)] = (
+        None
+    )
+    quantile: Annotated[float | None, option("For quantile regression, if not the median.")] = None
+    k: Annotated[float | None, option("Huber's tuning constant.", name="--k")] = None
+    firth: Annotated[bool | None, option("Firth's penalty, for the binomial.", negative=())] = None
+    offset: Annotated[str | None, option("A column to add to the linear predictor.")] = None
+    weights: Annotated[str | None, option("A column of precisions, or of binomial trials.")] = None
+
+
+def regress(
+    file: File,
+    formula: Annotated[str, option('Such as "y ~ x + C(group)". It runs as Python.')],
+    /,
+    *,
+    model: Model = Model(),
+    design: Design = Design(),
+    scheme: Annotated[str | None, option(_SCHEME_HELP)] = None,
+    inference: Inference = Inference(),
+    output: ResultOutput = ResultOutput(),
+    reading: Reading = Reading(),
+) -> Job:
+    """Standard errors, intervals and tests for the coefficients of a regression.
+
+    For example:
+
+      bootjack regress law.csv "GPA ~ LSAT" --seed 1
+
+      bootjack regress claims.csv "count ~ age + region + offset(log(years))" --family poisson
+
+      bootjack regress pupils.xlsx "score ~ treated" --cluster school
+    """
+
+    def work(keywords: dict[str, Any]) -> Presented:
+        if scheme is not None:
+            is_own = scheme.lower() == "parametric"
+            keywords["scheme"] = Parametric() if is_own else parse_scheme(scheme)
+        roles = design.roles((), ())
+        numbers = [*roles.weights, *(name for name in (model.offset, model.weights) if name)]
+
+        def pick(names: Sequence[str]) -> Sequence[str]:
+            return Formula.of(formula, names, [*roles.labels, *numbers]).columns
+
+        words = [quoted or word for quoted, word in re.findall(r"`([^`]*)`|([^\W\d]\w*)", formula)]
+        data = reading.read(file, words, Roles(roles.labels, numbers, pick=pick))
+        return library.regress(formula, data, **given(model), **given(design), **keywords)
+
+    return Job(work, file, None, inference, output)
