@@ -8,10 +8,11 @@ import warnings
 
 import core_jobs
 import design_jobs
+import model_jobs
 import scheme_jobs
 from timing import report
 
-SUITES = [core_jobs, scheme_jobs, design_jobs]
+SUITES = [core_jobs, scheme_jobs, design_jobs, model_jobs]
 
 
 def main(words: list[str]) -> int:

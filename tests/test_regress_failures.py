@@ -1,0 +1,116 @@
+"""Problems in the data are errors that name the term; problems in resamples are counted."""
+
+import numpy as np
+import pytest
+from model_support import frame, regress
+from numpy.testing import assert_array_equal
+from scipy import optimize
+from support import OPEN, codes, finding, limits
+
+import bootjack as bj
+from bootjack.schemes import Ordinary
+
+D = frame(120)
+RARE = D.assign(g=["c"] * 3 + ["a", "b"] * 58 + ["a"], won=np.r_[0, 1, 1, D.won[3:]])
+TEN = {"x": np.arange(1, 11), "z": np.cos(np.arange(10)), "y": np.arange(1, 11) > 5}
+
+
+@pytest.mark.parametrize(
+    ("formula", "data", "options", "message"),
+    [
+        ("y ~ z + x", TEN, {"family": "binomial"}, "No finite estimate.*because 'x' separates 'y'"),
+        ("I(count * (g != 'b')) ~ x + g", D, {"family": "poisson"}, r"'g\[T.b\]' separates"),
+        ("I(0 * count) ~ x", D, {"family": "poisson"}, "is 0 in every row"),
+        ("y ~ x + z + I(2 * x + 1)", D, {}, r"'I\(2 \* x \+ 1\)' is collinear with 'x',"),
+        ("y ~ x + k", D.assign(k=0.1), {}, "'k' has the same value in every row"),
+        ("y ~ x + k", D.assign(k="a"), {}, "'k' has only one level"),
+        ("y ~ x", D, {"family": "poisson"}, "cannot be negative, but 'y' is -.* at row"),
+        ("size ~ x", D, {"family": "negative_binomial"}, "whole"),
+        ("count ~ x", D, {"family": "gamma"}, "positive numbers, but 'count' is 0"),
+        ("count ~ x", D, {"family": "binomial"}, "trials as `weights`"),
+        ("y ~ poly(sise, 2)", D, {}, "no column 'sise'. Did you mean 'size'"),
+        ("y ~ log(x)", D, {}, r"'log\(x\)' is nan at row"),
+        ("y ~ x", D.assign(y=np.inf), {}, "'y' is inf at row 0"),
+        ("g ~ x", D, {}, "one column of numbers, or two labels"),
+        ("g ~ x", RARE[3:], {}, "holds labels"),
+        ("x + z", D, {}, "response ~ terms"),
+        ("y ~ x z", D, {}, "cannot be used: Missing operator"),
+        ("y ~ x + z", D[:3], {}, "3 coefficients and 3 rows"),
+        ("y ~ x", D.to_numpy(), {}, "needs a data frame"),
+        (D.y, D[["x", "g"]], {}, "'g' does not hold real numbers"),
+        (D[["x", "z"]], D.y, {}, "y first"),
+        ("y ~ x", D, {"weights": "z"}, "Weights must be positive"),
+        ("y ~ x", D, {"family": "cauchy"}, "no family 'cauchy'"),
+        ("y ~ x", D, {"firth": True}, "only for family='binomial'"),
+        ("y ~ x", D, {"family": "quantile", "quantile": 90}, "between 0 and 1"),
+        ("y ~ x", D, {"family": "huber", "k": 0}, "positive"),
+    ],
+    ids=lambda value: value[:24] if isinstance(value, str) else "",
+)
+def test_refusals(formula, data, options, message):
+    with pytest.raises(bj.InputError, match=message):
+        regress(formula, data, **options)
+
+
+def test_a_rare_level_fails_only_its_own_coefficient():
+    result = regress("won ~ x + g", RARE, family="binomial", scheme=Ordinary())
+    outcomes = np.array([result.resample(k).query("g == 'c'").won.nunique() for k in range(199)])
+    assert_array_equal(np.isnan(result.replicates), np.outer(outcomes < 2, [0, 0, 0, 1]))
+    counts = result.failures()
+    assert counts.loc["g[T.c]"].tolist() == [0, (outcomes == 0).sum(), (outcomes == 1).sum()]
+    assert not counts[:3].any(axis=None)
+    assert tuple(limits(result)[:, 3]) == OPEN
+    assert finding(result, "failed-replicates").term == "g[T.c]"
+
+
+@pytest.mark.parametrize("family", ["gaussian", "huber", "quantile"])
+def test_an_absent_reference_level_takes_the_intercept_and_its_contrasts(family):
+    result = regress("y ~ x + g", RARE.replace({"c": "A"}), family=family, scheme=Ordinary())
+    absent = np.array(["A" not in set(result.resample(k).g) for k in range(199)])
+    assert absent.any()
+    assert_array_equal(np.isnan(result.replicates), np.outer(absent, [1, 0, 1, 1]))
+
+
+def test_separation_is_found_exactly_where_a_linear_programme_finds_it():
+    rng = np.random.default_rng(3)
+    x = np.c_[np.ones(25), rng.normal(size=(25, 2))]
+    y = rng.logistic(size=25) < x @ [0, 2, 1]
+    result = regress(y, x, family="binomial", scheme=Ordinary())
+
+    def is_separated(y, x):
+        signed = x * (2.0 * y - 1)[:, None]
+        return -optimize.linprog(-signed.sum(0), -signed, np.zeros(25), bounds=(-1, 1)).fun > 1e-7
+
+    separated = [is_separated(*result.resample(k)) for k in range(199)]
+    assert 5 < sum(separated) < 190
+    assert_array_equal(np.isnan(result.replicates).any(axis=1), separated)
+    assert result.failures().separated.max() == sum(separated)
+
+
+@pytest.mark.parametrize(
+    ("formula", "family", "scheme"),
+    [("y ~ x + g", "gaussian", "wild"), ("won ~ x + g", "binomial", "Dirichlet")],
+)
+def test_the_default_then_keeps_every_row_and_says_so(formula, family, scheme):
+    result = regress(formula, RARE, family=family)
+    assert result.scheme.startswith(scheme)
+    assert "'g[T.c]'" in finding(result, "scheme-changed").message
+    assert np.isfinite(result.replicates).all()
+    # Three rows say little about their own spread.
+    assert 6 * result.standard_error[3] < result.high[3] - result.low[3] < np.inf
+    assert "scheme-changed" not in codes(regress(formula, D, family=family))
+
+
+def test_a_term_that_rests_on_one_unit_has_no_interval():
+    single = regress("y ~ x + g", RARE[2:])
+    assert finding(single, "single-unit").term == "g[T.c]"
+    assert np.isfinite(limits(single)).all(axis=0).tolist() == [True, True, True, False]
+    fixed_effects = regress("y ~ x + C(id)", D, cluster="id")
+    assert np.flatnonzero(np.isfinite(fixed_effects.low)).tolist() == [1]
+
+
+def test_a_perfect_fit_has_no_interval():
+    result = regress("y ~ x", D.assign(y=2 * D.x + 1))
+    assert result.estimate == pytest.approx([1, 2])
+    assert result.method == "none"
+    assert "constant" in codes(result)
