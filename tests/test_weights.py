@@ -58,7 +58,9 @@ def test_large_frequencies_give_the_replicates_of_the_expanded_data(name):
 @pytest.mark.parametrize(
     "method",
     sorted(
-        set(METHODS) - {"none", "boundary", "chi-square", "binomial", "order-statistic", "combined"}
+        set(METHODS)
+        - {"none", "boundary", "chi-square", "binomial", "order-statistic", "combined"}
+        - {"sandwich", "inverted"}
     ),
 )
 def test_every_method_is_normal_on_ten_billion_observations(method):

@@ -129,7 +129,9 @@ def require_valid(name: str, term: Term, population: Population) -> None:
             )
     only_for = METHODS[name].only_for
     if only_for and not only_for[1](term):
+        is_for_models = name in ("sandwich", "inverted")
+        design = "" if is_for_models else ", with independent rows of equal weight"
         raise InputError(
-            f"The {name} interval is only for {only_for[0]}, with independent rows of equal "
-            f"weight. It is not valid for {term.name!r} here, so use method='auto'."
+            f"The {name} interval is only for {only_for[0]}{design}. "
+            f"It is not valid for {term.name!r} here, so use method='auto'."
         )
