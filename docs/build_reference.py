@@ -7,13 +7,33 @@ from pathlib import Path
 
 import bootjack as bj
 from bootjack.comparison import Comparison, GroupedResult
+from bootjack.models.regression import RegressionResult
+from bootjack.models.result import ModelResult
 from bootjack.studies.calibration import Calibration
 from bootjack.studies.simulation import Simulation
 from bootjack.studies.summaries import Coverage, Power
 
 PAGE = Path(__file__).with_name("reference.md")
-RETURNED = (Comparison, GroupedResult, Calibration, Simulation, Coverage, Power)
-INTERNAL = {"announced", "of", "bind", "bandwidth_for", "documents", "drawings", "report"}
+RETURNED = (
+    Comparison,
+    GroupedResult,
+    ModelResult,
+    RegressionResult,
+    Calibration,
+    Simulation,
+    Coverage,
+    Power,
+)
+INTERNAL = {
+    "announced",
+    "of",
+    "bind",
+    "bind_model",
+    "bandwidth_for",
+    "documents",
+    "drawings",
+    "report",
+}
 
 
 def signature(function) -> str:
