@@ -133,7 +133,7 @@ def test_names_cannot_drive_the_terminal(shell: Shell) -> None:
         (f"ci {LAW} --skip-lines 17", "no line 17"),
         (f"ci {LAW} --separator ab", "one character"),
         (f"ci {LAW} --scheme smooth", "Did you mean 'smoothed'"),
-        (f"ci {LAW} --scheme parametric", "needs a family"),
+        (f"ci {LAW} --scheme parametric", "needs a --family"),
         (f"ci {LAW} --scheme block --m 4", "--m is for the m-out-of-n scheme"),
         (f"ci {LAW} --scheme 'block(length=3)' --block-length 4", "Give each once"),
         (f"ci {LAW} --scheme 'smoothed(shrink=no)'", "True or False"),

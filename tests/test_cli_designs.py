@@ -150,6 +150,19 @@ def test_pairs_are_matched_by_id(shell):
     assert "twice" in shell(command, pd.concat([long, long[:1]]).to_csv(index=False))[2]
 
 
+@pytest.mark.parametrize(
+    ("typed", "scheme"),
+    [("--wild-weights webb", bj.schemes.Wild("webb")), ("--block-length 4", Block(length=4))],
+)
+def test_regress_takes_the_flags_of_schemes(shell, tmp_path, typed, scheme):
+    page = tmp_path / "page.html"
+    answer = shell.json(
+        f"regress {TRIAL} 'after ~ before' --n-resamples 499 {typed} --report '{page}'"
+    )
+    assert answer["results"] == rows(bj.regress("after ~ before", DATA, scheme=scheme, **FEW))
+    assert "confidence band" in page.read_text(encoding="utf-8")
+
+
 def test_calibrate(shell):
     answer = shell.json(f"calibrate {TRIAL} --columns after --k 1 2 --bandwidth 4")
     expected = bj.calibrate(DATA.after, k=[1, 2], bandwidth=4, rng=1)

@@ -25,7 +25,7 @@ def line(ax, label):
     return next(found for found in ax.lines if found.get_label() == label)
 
 
-@pytest.mark.parametrize("kind", [kind for kind in PLOTS if kind != "estimation"])
+@pytest.mark.parametrize("kind", [kind for kind in PLOTS if kind not in ("estimation", "band")])
 @pytest.mark.parametrize(
     ("data", "statistic"),
     [([3.0] * 8, "mean"), (X, "max"), (1e12 + np.r_[X, 1e9], "mean")],
@@ -113,6 +113,18 @@ def test_the_estimation_plot_shows_and_thins_the_data():
     assert line(contrast, "estimate").get_ydata()[0] == result.estimate
 
 
+def test_a_regression_draws_its_band_or_its_coefficients():
+    data = {"x": X, "y": Y, "g": list("aabbabbbab"), "t": np.linspace(0, 1, 10)}
+    line_only = bj.regress("y ~ x", data, n_resamples=199, rng=1)
+    x, fit = line(drawn(line_only), "fit").get_data()
+    assert_allclose(fit, np.polyval(np.polyfit(X, Y, 1), x))
+    result = bj.regress("y ~ g + x", data, offset="t", n_resamples=199, rng=1)
+    assert tuple(t.get_text() for t in drawn(result).get_yticklabels()) == result.terms[1:]
+    assert drawn(result, kind="band").get_title("right") == "at g = b, offset = 0.5"
+    ax = drawn(result, covariate="g")
+    assert np.diff(line(ax, "fit").get_ydata()) == pytest.approx(result.estimate[1])
+
+
 def test_curves_and_the_grid():
     few = {"n_samples": 10, "n_resamples": 199, "truth": 0, "rng": 1}
     study = bj.power(scipy.stats.norm(), "mean", [8, 16], [0, 1], **few)
@@ -131,6 +143,7 @@ def test_curves_and_the_grid():
         ({"kind": "estimation"}, "compares"),
         ({"kind": "qq", "density": print}, "no option 'density'"),
         ({"kind": "qq", "qq": 1}, "no option 'qq'"),
+        ({"kind": "band"}, "regression"),
         ({"density": 3}, "function"),
         ({"ax": "qq"}, "kind="),
     ],

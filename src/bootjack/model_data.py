@@ -23,3 +23,8 @@ class ModelData:
     """From new data and their `offset` argument to their rows of the design, and their offsets."""
     is_label: bool = False
     """Whether the response was two labels, of which the later is 1."""
+    covariates: tuple[str, ...] = ()
+    factors: frozenset[str] = frozenset()
+    """The columns that a formula's terms read, and those of them that are inside C()."""
+    given_offset: Floats | None = None
+    """The part of the offset that is not in the formula."""

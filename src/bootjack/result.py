@@ -206,24 +206,35 @@ class Result(Limits, Presented):
         ax : Axes or array of them, optional
             A single one is divided if the plot has several panels.
         kind : str, optional
-            By default "distribution"; "forest" for groups or many terms; and "estimation" for
-            `compare`. The others are "methods", "qq", "influence", "convergence", "smoothing"
-            and "bandwidths".
+            By default "distribution"; "forest" for groups, coefficients or many terms;
+            "estimation" for `compare`; and "band" for a regression on one covariate. The others
+            are "methods", "qq", "influence", "convergence", "smoothing" and "bandwidths".
         term : name, position, or list of them, optional
             By default all terms.
         density : function or SciPy distribution, optional
             For "distribution": a theoretical density to draw on top.
         methods, bandwidths : list, optional
             For the kinds of those names: which to set side by side.
+        covariate : str, optional
+            For "band": the column along which to draw it.
         """
         from bootjack import figures
 
-        chosen = figures.positions(self.terms, term)
-        kind = kind or ("distribution" if "density" in options else self._usual_plot(len(chosen)))
+        chosen = None if term is None else figures.positions(self.terms, term)
+        implied = (kind for kind, option in OPTIONS.items() if option in options)
+        kind = kind or next(implied, None) or self._usual_plot(len(chosen or self.terms))
         require_kind(kind)
         if unknown := options.keys() - {OPTIONS.get(kind)}:
             raise InputError(f"The {kind} plot has no option {min(unknown)!r}. Leave it out.")
-        drawer = figures.Figures(self.report(), self._analysis, self._question, chosen, ax)
+        return self._draw(kind, chosen, ax, **options)
+
+    def _draw(self, kind: str, chosen: Sequence[int] | None, ax: Any, **options: Any) -> Any:
+        from bootjack.figures import Figures
+
+        if kind == "band":
+            raise InputError("A band plot is for the result of a regression. Choose another kind.")
+        chosen = chosen or range(len(self.terms))
+        drawer = Figures(self.report(), self._analysis, self._question, chosen, ax)
         return getattr(drawer, kind)(**options)
 
     def _usual_plot(self, terms: int) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated, Any
 
 from bootjack.api import compare as library
@@ -62,7 +63,7 @@ class Arms:
             raise InputError("Say which rows are pairs: give --pair-by and the column of ids.")
 
     def read(
-        self, file: str, reading: Reading, design: Design, classes: Sequence[int]
+        self, file: Path, reading: Reading, design: Design, classes: Sequence[int]
     ) -> list[Arm]:
         if self.by is not None:
             labels = [name for name in (self.by, self.pair_by) if name is not None]
@@ -103,8 +104,9 @@ def compare(
 
       bootjack compare test.csv --stat auc --columns truth new --against truth old --paired
     """
-    if contrast is None and stat in [[effect] for effect in EFFECTS]:
-        stat, contrast = None, "".join(stat or ())
+    match stat:
+        case [name] if name in EFFECTS and contrast is None:
+            stat, contrast = None, name
 
     def work(keywords: dict[str, Any]) -> Presented:
         keywords |= given(design) | {"scheme": resampling.chosen()}

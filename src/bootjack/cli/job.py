@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from bootjack.cli.options import Running, given
@@ -19,13 +20,13 @@ from bootjack.views.presented import Presented
 class Job:
     work: Callable[[dict[str, Any]], Presented]
     """It gets the library's keywords: those in `options`, the seed and any statistics."""
-    file: str | None
+    file: Path | None
     stat: Sequence[str] | None
     options: Running
     output: Output
 
     def run(self, arguments: Sequence[str]) -> None:
-        inputs = [self.file] if self.file else []
+        inputs = [str(self.file)] if self.file else []
         self.output.check(inputs + source_files(self.stat or ()))
         seed = seed_from(self.options.rng)
         keywords = given(self.options) | {"rng": seed}

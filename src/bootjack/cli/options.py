@@ -7,6 +7,7 @@ import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from cyclopts import Group, Parameter
@@ -45,7 +46,7 @@ def section(title: str, place: int) -> Parameter:
 
 
 File = Annotated[
-    str,
+    Path,
     option(
         "CSV or TSV (gzipped or not), xlsx, Parquet, or a list of numbers; - is standard input."
     ),
@@ -140,10 +141,10 @@ class Reading:
         bool | None, option("Take rows that look like totals as data.", negative=())
     ] = None
 
-    def read(self, file: str, columns: list[str] | None, roles: Roles = Roles()) -> FileColumns:
+    def read(self, file: Path, columns: list[str] | None, roles: Roles = Roles()) -> FileColumns:
         from bootjack.inputs.files.reader import read_columns  # --help need not load PyArrow
 
-        return read_columns(file, columns, Form(**given(self)), note, roles)
+        return read_columns(str(file), columns, Form(**given(self)), note, roles)
 
 
 def given(options: object) -> dict[str, Any]:

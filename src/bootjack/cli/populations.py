@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
@@ -22,7 +23,7 @@ _ALIASES = {
 }
 
 PopulationFile = Annotated[
-    str | None, option("A file whose rows are the population. Or give --distribution.")
+    Path | None, option("A file whose rows are the population. Or give --distribution.")
 ]
 
 
@@ -35,7 +36,7 @@ class Population:
     ] = None
     columns: Columns = None
 
-    def load(self, file: str | None, reading: Reading, classes: Sequence[int]) -> Any:
+    def load(self, file: Path | None, reading: Reading, classes: Sequence[int]) -> Any:
         if (file is None) == (self.distribution is None):
             raise InputError(
                 "Give the population either as a file or as --distribution, such as "

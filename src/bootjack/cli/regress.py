@@ -9,10 +9,9 @@ from bootjack.api import regress as library
 from bootjack.cli.job import Job
 from bootjack.cli.options import Design, File, Inference, Reading, given, option, section
 from bootjack.cli.output import ResultOutput
-from bootjack.cli.schemes import parse_scheme
+from bootjack.cli.schemes import SchemeFlags
 from bootjack.inputs.files.form import Roles
 from bootjack.inputs.formula import Formula
-from bootjack.schemes import Parametric
 from bootjack.statistics.models.catalog import FAMILIES
 from bootjack.views.presented import Presented
 
@@ -36,6 +35,13 @@ class Model:
     weights: Annotated[str | None, option("A column of precisions, or of binomial trials.")] = None
 
 
+@section("Resampling", 3)
+@dataclass(frozen=True)
+class ModelResampling(SchemeFlags):
+    scheme: Annotated[str | None, option(_SCHEME_HELP)] = None
+    wild_weights: Annotated[str | None, option("For wild: rademacher, mammen or webb.")] = None
+
+
 def regress(
     file: File,
     formula: Annotated[str, option('Such as "y ~ x + C(group)". It runs as Python.')],
@@ -43,7 +49,7 @@ def regress(
     *,
     model: Model = Model(),
     design: Design = Design(),
-    scheme: Annotated[str | None, option(_SCHEME_HELP)] = None,
+    resampling: ModelResampling = ModelResampling(),
     inference: Inference = Inference(),
     output: ResultOutput = ResultOutput(),
     reading: Reading = Reading(),
@@ -52,7 +58,7 @@ def regress(
 
     For example:
 
-      bootjack regress law.csv "GPA ~ LSAT" --seed 1
+      bootjack regress law.csv "GPA ~ LSAT" --seed 1 --plot band.png
 
       bootjack regress claims.csv "count ~ age + region + offset(log(years))" --family poisson
 
@@ -60,9 +66,7 @@ def regress(
     """
 
     def work(keywords: dict[str, Any]) -> Presented:
-        if scheme is not None:
-            is_own = scheme.lower() == "parametric"
-            keywords["scheme"] = Parametric() if is_own else parse_scheme(scheme)
+        keywords["scheme"] = resampling.chosen()
         roles = design.roles((), ())
         numbers = [*roles.weights, *(name for name in (model.offset, model.weights) if name)]
 

@@ -19,6 +19,7 @@ SCHEMES = {
     re.sub(r"\B([A-Z])", r"-\1", name).lower(): getattr(schemes, name) for name in schemes.__all__
 }
 _NAMES = ", ".join(SCHEMES)
+_FOR_DATA = ", ".join(name for name in SCHEMES if name not in ("residual", "wild"))
 _ALIASES = {"none": "ordinary", "rows": "ordinary", "moutofn": "m-out-of-n"}
 _FLAGS = {
     "kernel": ("smoothed", "kernel"),
@@ -27,31 +28,23 @@ _FLAGS = {
     "family": ("parametric", "family"),
     "block_kind": ("block", "kind"),
     "block_length": ("block", "length"),
+    "wild_weights": ("wild", "weights"),
     "m": ("m-out-of-n", "m"),
 }
 """The scheme that each flag belongs to, and its keyword there."""
 
-SCHEME_HELP = f'{_NAMES}. Any of its options go in brackets, as in "smoothed(shrink=False)".'
+SCHEME_HELP = f'{_FOR_DATA}. Any of its options go in brackets, as in "smoothed(shrink=False)".'
 Kernel = Annotated[str | None, option(f"For smoothing: {' or '.join(KERNELS)}.")]
 
 
-@section("Resampling", 3)
 @dataclass(frozen=True)
-class Resampling:
+class SchemeFlags:
     # A flag implies its scheme.
     scheme: Annotated[str | None, option(f"{SCHEME_HELP} Without it, rows are drawn.")] = None
-    kernel: Kernel = None
-    bandwidth: Annotated[str | None, option(f"For smoothing: a number, {', '.join(RULES)}.")] = None
-    bounds: Annotated[
-        list[float] | None,
-        listed("For smoothing: the least and greatest value, as in 0 inf."),
-    ] = None
-    family: Annotated[str | None, option(f"For parametric: {', '.join(NAMES)}.")] = None
     block_kind: Annotated[str | None, option(f"For blocks: {', '.join(KINDS)}.")] = None
     block_length: Annotated[
         int | None, option("For blocks. Without it, chosen from the autocorrelations.")
     ] = None
-    m: Annotated[int | None, option("For m-out-of-n. Without it, chosen from the data.")] = None
 
     def chosen(self) -> Scheme | None:
         flags = given(self)
@@ -65,11 +58,25 @@ class Resampling:
                     f"--{spelled} is for the {_FLAGS[flag][0]} scheme, not for {_name(text)}. "
                     "Leave one of them out."
                 )
-        if self.bandwidth is not None:
-            flags["bandwidth"] = _number_or_word(self.bandwidth)
-        if self.bounds is not None:
-            flags["bounds"] = tuple(self.bounds)
-        return parse_scheme(text, **{_FLAGS[flag][1]: value for flag, value in flags.items()})
+        return parse_scheme(text, **{_FLAGS[flag][1]: _value(v) for flag, v in flags.items()})
+
+
+@section("Resampling", 3)
+@dataclass(frozen=True)
+class Resampling(SchemeFlags):
+    kernel: Kernel = None
+    bandwidth: Annotated[str | None, option(f"For smoothing: a number, {', '.join(RULES)}.")] = None
+    bounds: Annotated[
+        list[float] | None, listed("For smoothing: the least and greatest value, as in 0 inf.")
+    ] = None
+    family: Annotated[str | None, option(f"For parametric: {', '.join(NAMES)}.")] = None
+    m: Annotated[int | None, option("For m-out-of-n. Without it, chosen from the data.")] = None
+
+    def chosen(self) -> Scheme | None:
+        scheme = super().chosen()
+        if repr(scheme) == repr(schemes.Parametric()):
+            raise InputError(f"The parametric scheme needs a --family: {', '.join(NAMES)}.")
+        return scheme
 
 
 def parse_scheme(text: str, **more: Any) -> Scheme:
@@ -77,11 +84,6 @@ def parse_scheme(text: str, **more: Any) -> Scheme:
     make = SCHEMES[name]
     try:
         values, keywords = options_in(text)
-        if name == "parametric" and not values and "family" not in keywords | more:
-            raise InputError(
-                "The parametric scheme needs a family, as in 'parametric(gamma)'. "
-                f"Use {', '.join(NAMES)}."
-            )
         bound = inspect.signature(make).bind(*values, **keywords, **more)
         for keyword, value in bound.arguments.items():
             is_switch = isinstance(default(make, keyword), bool)
@@ -107,8 +109,11 @@ def _name(text: str) -> str:
     return name
 
 
-def _number_or_word(text: str) -> float | str:
+def _value(typed: Any) -> Any:
+    """A flag's value as the library takes it. Text may be a number, as a bandwidth is."""
+    if not isinstance(typed, str):
+        return tuple(typed) if isinstance(typed, list) else typed
     try:
-        return float(text)
+        return float(typed)
     except ValueError:
-        return text.lower()
+        return typed.lower()

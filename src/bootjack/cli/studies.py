@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated, Any
 
 from bootjack.api import studies as library
@@ -132,7 +133,7 @@ def power(
 
 def _work(
     study: Callable[..., Presented],
-    file: str | None,
+    file: Path | None,
     stat: list[str] | None,
     population: Population,
     reading: Reading,

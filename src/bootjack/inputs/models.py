@@ -66,7 +66,15 @@ def model_data(formula: Any, data: Any, roles: Mapping[str, Any], nan_policy: st
             f"The model has {len(names):,} coefficients and {sample.n:,} rows. It needs at least "
             "one coefficient, and more rows than coefficients."
         )
-    return ModelData(sample, response, y, names, x, offset, weights, encoder, is_label)
+    made = ModelData(sample, response, y, names, x, offset, weights, encoder, is_label)
+    if not isinstance(formula, str):
+        return made
+    return replace(
+        made,
+        covariates=parsed.covariates,
+        factors=parsed.factors,
+        given_offset=extras.get("offset"),
+    )
 
 
 def _sample(

@@ -1,5 +1,7 @@
 """A regression's result, which also speaks about new rows."""
 
+from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -7,11 +9,14 @@ import numpy as np
 from bootjack.arrays import Floats
 from bootjack.inference.percentiles import t_beyond
 from bootjack.modelling import ModelTerm
+from bootjack.models.bands import sweep
 from bootjack.models.result import ModelResult
 from bootjack.random.stream import Stream
 from bootjack.statistics.models.estimator import Quantities
 from bootjack.statistics.models.prediction import Forecast
 from bootjack.statistics.models.regression import Regression
+from bootjack.views.kinds import CAPTIONS
+from bootjack.views.presented import Drawings
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -75,6 +80,40 @@ class RegressionResult(ModelResult):
                 share = tail if side < 0 else 1.0 - tail
                 limits[int(side > 0), k] = np.quantile(draws, share, method="inverted_cdf")
         return _frame(data, means.estimate, *limits)
+
+    def _usual_plot(self, terms: int) -> str:
+        if terms == len(self.terms) and len(self._model.data.covariates) == 1:
+            return "band"
+        return "forest" if terms > 1 else "distribution"
+
+    def _draw(self, kind: str, chosen: Sequence[int] | None, ax: Any, **options: Any) -> Any:
+        if kind == "band":
+            return self._draw_band(ax, **options)
+        if kind == "forest" and chosen is None:  # an intercept's size would squash the others
+            chosen = [k for k, term in enumerate(self.terms) if term != "Intercept"] or None
+        return super()._draw(kind, chosen, ax, **options)
+
+    def _draw_band(self, ax: Any, covariate: str | None = None) -> Any:
+        from bootjack.views.plots.band import Band, band
+
+        data = self._model.data
+        line = sweep(data, covariate)
+        held = [f"{k} = {f'{v:.4g}' if isinstance(v, float) else v}" for k, v in line.held.items()]
+        offset = None
+        if data.given_offset is not None:
+            offset = float(np.median(data.given_offset))
+            held.append(f"offset = {offset:.4g}")
+        table = self.band(line.rows, offset=offset, simultaneous=self._question.simultaneous)
+        fit, *limits = (table[name].to_numpy() for name in ("estimate", "low", "high"))
+        name = self.report().interval_name
+        curve = Band(
+            line.covariate, data.response, name, ", ".join(held), line.at, fit, np.array(limits)
+        )
+        return band(curve, line.is_factor, line.observed, data.y, ax)
+
+    def drawings(self) -> Drawings:
+        forest: Drawings = {CAPTIONS["forest"]: partial(self.plot, kind="forest")}
+        return forest | super().drawings()
 
     def _means(self, data: Any, offset: Any) -> Quantities:
         model = self._model

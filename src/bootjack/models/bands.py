@@ -1,0 +1,62 @@
+"""The rows at which a plot shows a regression's band: one covariate varies, and the others stay."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bootjack.arrays import Floats
+from bootjack.errors import InputError
+from bootjack.inputs.columns import select
+from bootjack.inputs.designs import encode
+from bootjack.model_data import ModelData
+from bootjack.wording import listing
+
+_POINTS, _MOST_LEVELS = 40, 60
+
+
+@dataclass(frozen=True)
+class Sweep:
+    covariate: str
+    at: Any
+    is_factor: bool
+    observed: Floats
+    """The covariate in the data; for a factor, the position of each row's level."""
+    held: dict[str, Any]
+    rows: dict[str, Any]
+
+
+def sweep(data: ModelData, covariate: str | None) -> Sweep:
+    """Other numbers are held at their median, and factors at their commonest level."""
+    sample = data.sample
+    columns = {
+        name: (sample.labels(k), sample.numbers[k] is None or name in data.factors)
+        for k, name in enumerate(sample.names)
+        if name in data.covariates
+    }
+    if not columns:
+        raise InputError("A band plot needs a formula that has a covariate, as in 'y ~ x'.")
+    if covariate is None:
+        covariate = min(data.covariates, key=lambda name: columns[name][1])
+    select(list(columns), [covariate])
+    values, is_factor = columns.pop(covariate)
+    if is_factor:
+        codes, levels = encode(values, sort=True)
+        if len(levels) > _MOST_LEVELS:
+            raise InputError(
+                f"The factor {covariate!r} has too many levels to draw: {listing(levels)}."
+            )
+        at, observed = np.array(levels, values.dtype), codes.astype(np.float64)
+    else:
+        observed = values.astype(np.float64)
+        at = np.linspace(observed.min(), observed.max(), _POINTS)
+    held = {name: _typical(*column) for name, column in columns.items()}
+    rows = {name: [value] * len(at) for name, value in held.items()} | {covariate: at}
+    return Sweep(covariate, at, is_factor, observed, held, rows)
+
+
+def _typical(values: Any, is_factor: bool) -> Any:
+    if not is_factor:
+        return float(np.quantile(values.astype(np.float64), 0.5, method="nearest"))
+    codes, levels = encode(values, sort=True)
+    return levels[int(np.bincount(codes).argmax())]
