@@ -15,7 +15,7 @@ import pytest
 from shell import ROOT, Shell
 
 import bootjack as bj
-from bootjack.cli import app
+from bootjack.cli import application
 from bootjack.cli.calibrate import Search
 from bootjack.cli.options import Design, Inference
 from bootjack.cli.spelling import respell
@@ -23,6 +23,7 @@ from bootjack.cli.studies import Sampling, Trials
 from bootjack.inference.methods import METHODS
 from bootjack.statistics.catalog import BUILT_INS
 
+APP = application()
 LAW = "examples/data/law.csv"
 LSAT, GPA = np.loadtxt(ROOT / LAW, delimiter=",", skiprows=1, unpack=True)
 
@@ -197,17 +198,17 @@ def test_help_version_and_completion(shell: Shell) -> None:
     assert all(word in out for word in [*BUILT_INS, *METHODS, "0.95", "bootjack ci law.csv"])
     assert shell("--version")[:2] == (0, f"{bj.__version__}\n")
     for name in ("bash", "zsh", "fish"):
-        script = app.generate_completion(shell=name)
+        script = APP.generate_completion(shell=name)
         assert all(word in script for word in ("n-resamples", "pair-by", "coverage", "latex"))
 
 
-@pytest.mark.parametrize("command", [name for name in app if not name.startswith("-")])
+@pytest.mark.parametrize("command", [name for name in APP if not name.startswith("-")])
 def test_every_example_in_the_help_parses(shell: Shell, command: str) -> None:
-    examples = re.findall(r"bootjack (.*)", app[command].default_command.__doc__)
+    examples = re.findall(r"bootjack (.*)", APP[command].default_command.__doc__)
     assert "For example" in shell(f"{command} --help")[1]
     assert examples
     for example in examples:
-        assert app.parse_args(example, exit_on_error=False)[0] is app[command].default_command
+        assert APP.parse_args(example, exit_on_error=False)[0] is APP[command].default_command
 
 
 def test_a_failing_function_gives_the_seed_that_repeats_it(shell: Shell, tmp_path: Path) -> None:
@@ -236,3 +237,14 @@ def test_a_closed_pipe() -> None:
         env = os.environ | {"PYTHONUNBUFFERED": ""}
         done = process("-m", "bootjack", "ci", LAW, stdout=pipe, env=env)
     assert (done.returncode, done.stderr.count(b"\n")) == (2, 1)
+
+
+def test_the_overview_loads_no_numerical_library() -> None:
+    done = process("-X", "importtime", "-m", "bootjack", "--help")
+    assert b"coverage" in done.stdout
+    assert not re.search(rb"\| +numpy\b", done.stderr)
+
+
+def test_every_public_name_loads() -> None:
+    assert all(getattr(bj, name) and name in dir(bj) for name in bj.__all__)
+    assert not hasattr(bj, "absent")

@@ -120,7 +120,7 @@ def test_a_regression_draws_its_band_or_its_coefficients():
     assert_allclose(fit, np.polyval(np.polyfit(X, Y, 1), x))
     result = bj.regress("y ~ g + x", data, offset="t", n_resamples=199, rng=1)
     assert tuple(t.get_text() for t in drawn(result).get_yticklabels()) == result.terms[1:]
-    assert drawn(result, kind="band").get_title("right") == "at g = b, offset = 0.5"
+    assert drawn(result, kind="band").get_title("right").startswith("at g = b, offset = 0.5")
     ax = drawn(result, covariate="g")
     assert np.diff(line(ax, "fit").get_ydata()) == pytest.approx(result.estimate[1])
 

@@ -7,22 +7,17 @@ import io
 import os
 import sys
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from cyclopts import App, CycloptsError, Parameter
 
 from bootjack import __version__
-from bootjack.cli import calibrate, ci, compare, regress, studies
-from bootjack.cli.job import Job
 from bootjack.cli.messages import tell
-from bootjack.cli.spelling import respell
 from bootjack.errors import InputError
 
 _FAILED, _INTERRUPTED = 2, 130
 
-app = App(
-    name="bootjack",
-    help="""Bootstrap standard errors and confidence intervals for the data in a file.
+_HELP = """Bootstrap standard errors and confidence intervals for the data in a file.
 
 For example:
 
@@ -30,24 +25,34 @@ For example:
 
   bootjack compare trial.csv --columns score --by arm --report trial.html
 
-  bootjack ci --help""",
-    version=__version__,
-    help_format="plaintext",  # the other formats import a parser, which slows --help
-    default_parameter=Parameter(negative_iterable=(), show_default=False),
-    result_action="return_value",
-)
-_COMMANDS: tuple[Callable[..., Job], ...] = (
-    ci.ci,
-    compare.compare,
-    regress.regress,
-    calibrate.calibrate,
-    studies.simulate,
-    studies.coverage,
-    studies.power,
-)
-for place, command in enumerate(_COMMANDS):
-    app.command(command, sort_key=place)
-app.register_install_completion_command()
+  bootjack ci --help"""
+_COMMANDS = {
+    "ci": ("ci", "Standard errors and intervals for a statistic, overall or by group."),
+    "compare": ("compare", "The difference, ratio or lift between two arms."),
+    "regress": ("regress", "The coefficients of a regression."),
+    "calibrate": ("calibrate", "A robust centre, tuned to the data."),
+    "simulate": ("studies", "A statistic's distribution under a known population."),
+    "coverage": ("studies", "How often intervals really cover."),
+    "power": ("studies", "How often a test finds an effect."),
+}
+"""Each command's module, and its line in the overview."""
+
+
+def application(chosen: str | None = None) -> App:
+    """Only the `chosen` command is imported, which keeps --help quick."""
+    app = App(
+        name="bootjack",
+        help=_HELP,
+        version=__version__,
+        help_format="plaintext",  # the other formats import a parser, which slows --help
+        default_parameter=Parameter(negative_iterable=(), show_default=False),
+        result_action="return_value",
+    )
+    for place, (name, (module, summary)) in enumerate(_COMMANDS.items()):
+        overview = None if name == chosen else summary
+        app.command(f"bootjack.cli.{module}:{name}", name=name, help=overview, sort_key=place)
+    app.register_install_completion_command()
+    return app
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -59,8 +64,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with warnings.catch_warnings(action="ignore"):  # the report holds the findings
+            app = application(arguments[0] if arguments else None)
             job = app(arguments, print_error=False, exit_on_error=False)
-            if isinstance(job, Job):
+            if job is not None:  # None after --help
                 job.run(arguments)
     except KeyboardInterrupt:
         return _INTERRUPTED
@@ -81,6 +87,8 @@ def _spare_collections() -> None:
 
 
 def _explain(error: Exception) -> str:
+    from bootjack.cli.spelling import respell
+
     match error:
         case CycloptsError():
             return f"{' '.join(str(error).split())} See --help."
