@@ -96,7 +96,9 @@ def test_the_manual(capsys, monkeypatch):
 
 @needs_ebay
 def test_the_example(tmp_path, capsys):
-    runpy.run_path(str(ROOT / "examples/ebay_regression.py"))["main"](EBAY, tmp_path / "figure.png")
+    runpy.run_path(str(ROOT / "examples/07_ebay_regression.py"))["main"](
+        EBAY, tmp_path / "figure.png"
+    )
     out = capsys.readouterr().out
     assert len(re.findall(r"ReservePriceFrac +-1\.758", out)) == 2
     assert re.search(r"rate +3\.635", out)

@@ -56,7 +56,12 @@ class Analysis:
         if len(each) == 1:
             return each[0]
         sizes = " and ".join(f"{sample.observations:,}" for sample in self.samples)
-        return f"{' and '.join(dict.fromkeys(each))}, in independent samples of {sizes}"
+        how = (
+            f"{each[0]} in each"
+            if len(set(each)) == 1 and each[0] != "rows"
+            else " and ".join(dict.fromkeys(each))
+        )
+        return f"{how}, from independent samples of {sizes} rows"
 
     def own_findings(self) -> list[Finding]:
         """Those about the data and the scheme, whatever is asked."""

@@ -106,9 +106,11 @@ class Report:
         lines = [["term", "estimate", "std. error", "bias", "low", "high", *extras, "method"]]
         for row in self.rows:
             place = last_place(row, self.n_resamples)
-            numbers = (row.estimate, row.standard_error, row.bias, row.low, row.high)
+            numbers = [rounded(v, place) for v in (row.estimate, row.standard_error, row.bias)]
+            for limit, error in ((row.low, row.low_error), (row.high, row.high_error)):
+                numbers.append(rounded(limit, last_place(row, self.n_resamples, error)))
             more = [_extra(name, row.record()[name], place) for name in extras]
-            lines.append([row.term, *(rounded(v, place) for v in numbers), *more, row.method])
+            lines.append([row.term, *numbers, *more, row.method])
         return lines
 
     def _tells(self, column: str) -> bool:
@@ -127,15 +129,14 @@ def _extra(name: str, value: Any, place: int | None) -> str:
     return f"{value:.2g}" if name == "p_value" else rounded(value, place)
 
 
-def last_place(row: Row, n_resamples: int) -> int | None:
+def last_place(row: Row, n_resamples: int, error: float = 0.0) -> int | None:
     """The power of ten of the first digit that another seed would change.
 
-    The standard error always keeps two digits.
+    A limit has an error of its own. No number is cut above the standard error's second digit.
     """
     if not row.standard_error > 0:
         return None
-    errors = [error for error in (row.low_error, row.high_error) if 0 < error < math.inf]
-    noise = max(min(errors, default=0.0), row.standard_error / math.sqrt(2 * n_resamples))
+    noise = max(error, row.standard_error * math.sqrt(2 / n_resamples))
     return math.floor(math.log10(min(noise, row.standard_error / 10)))
 
 

@@ -1,6 +1,6 @@
 """How many people bid in an eBay coin auction? A Poisson regression, bootstrapped in two ways.
 
-    python examples/ebay_regression.py ebaycoins.csv [figure.png]
+    python examples/07_ebay_regression.py ebaycoins.csv [figure.png]
 
 The 1,000 auctions are those of Wegmann and Villani (2011). They are published as `ebaycoins` in the
 R package SUdatasets; save them from R with write.csv(SUdatasets::ebaycoins, "ebaycoins.csv").
