@@ -3,7 +3,7 @@
 python benchmarks/smoothing_coverage.py [calibrated | schemes | bandwidths] ...
 
 Each interval is judged against its own statistic's value in the population. A length is given as
-a multiple of the median length of Student's t on the same samples.
+a multiple of the median length of Student's t.
 """
 
 import sys
@@ -40,19 +40,26 @@ def study(name, n, statistic, **options):
     return run(POPULATIONS[name], statistic, n, truth=truth(name, statistic), **options)
 
 
-def cell(coverage, length, student):
-    return f"{100 * coverage:.1f} ({length / student.width:.2f})"
+@cache
+def students_length(name, n):
+    """From many samples, since with outliers the median length is hard to pin down."""
+    sds = bj.simulate(POPULATIONS[name], "sd", n, n_samples=100_000, rng=1).replicates
+    return 2 * stats.t.ppf(0.975, n - 1) * np.median(sds) / np.sqrt(n)
+
+
+def cell(coverage, length, name, n):
+    return f"{100 * coverage:.1f} ({length / students_length(name, n):.2f})"
 
 
 def schemes(name, n, student):
     studies = [study(name, n, s, scheme=[None, Smoothed()]) for s in ("mean", "median", "huber")]
-    return [cell(*pair, student) for s in studies for pair in zip(s.coverage, s.width, strict=True)]
+    return [cell(*pair, name, n) for s in studies for pair in zip(s.coverage, s.width, strict=True)]
 
 
 def bandwidths(name, n, student):
     rules = [Smoothed(), Smoothed(bandwidth="normal"), Smoothed(bandwidth="normal", shrink=False)]
     found = study(name, n, "median", scheme=rules, method="percentile")
-    return [cell(*pair, student) for pair in zip(found.coverage, found.width, strict=True)]
+    return [cell(*pair, name, n) for pair in zip(found.coverage, found.width, strict=True)]
 
 
 def calibrated(name, n, student):
@@ -61,7 +68,7 @@ def calibrated(name, n, student):
         found = bj.calibrate(student.sample(k, n), rng=k, workers=1)
         covered.append(found.result.low <= truth(name, "huber", found.k) <= found.result.high)
         lengths.append(found.result.high - found.result.low)
-    return [cell(np.mean(covered), np.median(lengths), student)]
+    return [cell(np.mean(covered), np.median(lengths), name, n)]
 
 
 TABLES = {

@@ -133,3 +133,44 @@ def test_a_constant_term_does_not_spoil_the_other(method):
     assert_allclose(limits(both)[:, 0], limits(alone))
     assert both.standard_error[1] == 0
     assert finding(both, "constant").term == "statistic[1]"
+
+
+def test_a_constant_arm_is_not_taken_as_known():
+    result = bj.compare(np.zeros(20), np.r_[np.zeros(360), np.full(40, 9.99)], rng=1)
+    assert (result.low, result.high) == OPEN
+    assert "constant" in codes(result)
+
+
+@pytest.mark.parametrize("statistic", ["correlation", "spearman", "covariance"])
+def test_rare_indicators_that_never_meet_prove_nothing(statistic):
+    """Fisher's exact test gives p = 0.57 for these."""
+    rows = np.arange(50)
+    result = bj.bootstrap((rows < 7, rows > 42), statistic, rng=1)
+    assert result.p_value() > 0.05
+    assert "empty-cell" in codes(result)
+
+
+def test_a_functions_limits_stay_in_its_range():
+    areas = [11506, 5500, 16988, 2968, 16, 184, 23, 280, 84, 73]
+    assert bj.bootstrap(areas, stats.gmean, rng=1).low >= 0
+    r_squared = bj.bootstrap((X, Y), lambda x, y: np.corrcoef(x, y)[0, 1] ** 2, paired=True, rng=1)
+    assert 0 <= r_squared.low < r_squared.high <= 1
+
+
+def test_a_smooth_function_of_counts_is_not_treated_as_a_median():
+    counts = np.random.default_rng(1).poisson(1, 20)
+    result = bj.bootstrap(counts, lambda x, axis: x.std(axis, ddof=1), rng=1)
+    assert result.high >= result.interval("studentized").high
+
+
+def test_a_functions_extreme_quantile_is_open_like_the_built_in():
+    x = np.random.default_rng(1).exponential(size=40)
+    assert bj.bootstrap(x, lambda v, axis: np.quantile(v, 0.95, axis), rng=1).high == np.inf
+
+
+def test_a_random_walk_is_too_short_for_any_block():
+    walk = np.random.default_rng(1).normal(size=100).cumsum()
+    assert "short-series" in codes(bj.bootstrap(walk, scheme=bj.schemes.Block(), rng=1))
+    assert "short-series" not in codes(
+        bj.bootstrap(np.diff(walk), scheme=bj.schemes.Block(), rng=1)
+    )

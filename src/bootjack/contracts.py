@@ -98,6 +98,10 @@ class Term:
     """Set if it is a proportion."""
     null: float = 0.0
     """Its value if there is no effect."""
+    is_association: bool = False
+    """Whether it measures how two columns move together."""
+    rests_on_tails: bool = False
+    """Whether it depends mostly on values too rare for a sample to show."""
     denominator_may_vanish: bool = False
     """For a ratio: whether the data cannot tell the sign of its denominator."""
     arms: "Arms | None" = None

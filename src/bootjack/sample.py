@@ -128,6 +128,15 @@ class Sample:
             self._orders[index] = np.argsort(self.column(index), kind="stable").astype(np.uint32)
         return self._orders[index]
 
+    @lazy
+    def is_constant(self) -> bool:
+        return all(values is not None and values.min() == values.max() for values in self.numbers)
+
+    def distinct_rows(self) -> int:
+        """As far as the columns of numbers show."""
+        columns = [values for values in self.numbers if values is not None]
+        return np.unique(columns, axis=1).shape[1] if columns else self.n
+
     def input_row(self, row: int) -> int:
         return row if self.kept is None else int(self.kept[row])
 

@@ -183,8 +183,8 @@ class Evidence:
 
     @property
     def is_outside(self) -> bool:
-        """Whether the resamples never reach an estimate that is their own population's value."""
-        return self.centre == self.estimate and self.share_below in (0.0, 1.0)
+        """Whether the resamples hardly ever reach an estimate that is their population's value."""
+        return self.centre == self.estimate and not 0.002 < self.share_below < 0.998
 
     @lazy
     def distinct(self) -> int:
@@ -213,7 +213,11 @@ class Evidence:
         if formula is not None and (self.source.design.is_simple or self.term.robust):
             return float(formula[self.index])
         if not self.term.robust and self.jackknife.standard_error > 0:
-            other = self.standard_error if formula is None else float(formula[self.index])
+            # A series' few stretches can look alike by chance, depending on where they are cut.
+            is_series = self.source.design.is_series
+            other = (
+                self.standard_error if formula is None or is_series else float(formula[self.index])
+            )
             return max(self.jackknife.standard_error, other)
         return self.standard_error * self.narrowness
 

@@ -33,17 +33,24 @@ def about_replicates(evidence: Evidence, method: str) -> Iterator[Finding]:
     yield from _failures(evidence)
     if exact:
         return
+    if evidence.term.rests_on_tails and evidence.n < 5000:
+        yield Finding(
+            "rests-on-tails",
+            "It depends on values too rare for a sample of this size to show. If the population is "
+            "skewed or heavy-tailed, the interval covers as little as 60 to 80% of the time.",
+            "Doubt the outer limit, or compare quantiles instead.",
+        )
     if evidence.is_constant:
         yield Finding(
             "constant",
             "Every resample gives the same value, and constant data say nothing about spread.",
-            "Collect data that vary, or record them with more digits.",
+            "The data may be constant, heavily tied or perfectly separated. Collect more rows.",
             serious=True,
         )
     elif evidence.is_outside:
         yield Finding(
             "estimate-outside",
-            "The estimate lies outside all replicates, so resamples do not mimic the sample.",
+            "The estimate lies outside all replicates, or nearly, so they do not mimic the sample.",
             "Repeated rows may upset the statistic. Try a Smoothed or Parametric scheme.",
             serious=True,
         )
@@ -95,7 +102,7 @@ def _pile_ups(evidence: Evidence) -> Iterator[Finding]:
                 "pile-up",
                 f"{share:.0%} of the replicates sit on their {_END[side]} end, "
                 f"{evidence.tails.values[::-side][0]:.6g}, which resampling rows cannot pass.",
-                "The truth may lie beyond it. Collect more rows, or use a Parametric scheme.",
+                "Limits near it are not reliable. Collect more rows, or use a Parametric scheme.",
                 serious=True,
             )
 
@@ -125,7 +132,7 @@ def about_influence(
             f"{share:.0%} of the variance of the estimate comes from {name} alone.",
             "Check that row. If it is right, consider a robust statistic, such as the median or a "
             "trimmed mean.",
-            serious=True,
+            serious=(n - 2) * share > 250 * (1.0 - share),
             row=row,
         )
 
@@ -138,7 +145,9 @@ def about_limits(
     method = METHODS[name]
     for side, limit in limits.items():
         if math.isinf(
-            method.unbounded_limit(evidence, tail, side) if evidence.tails.failed else limit
+            method.unbounded_limit(evidence, tail, side)
+            if evidence.tails.failed and method.needs
+            else limit
         ):
             yield _open_limit(evidence, name, side)
     if (

@@ -64,7 +64,7 @@ def _to_array(data: Any) -> Any:
     except ValueError:
         raise InputError(
             "The rows of the data differ in length. Independent samples go in a tuple: "
-            "bootstrap((a, b), function, paired=False)."
+            "bootstrap((a, b), function, paired=False). For groups, pass the frame and `by`."
         ) from None
     if array.ndim == 0:
         raise InputError(

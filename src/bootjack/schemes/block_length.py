@@ -14,12 +14,21 @@ _FOR_COVERAGE = 3.0
 
 
 def automatic_length(sample: Sample, stationary: bool) -> int:
+    return max(1, min(_wanted_length(sample, stationary), sample.n // _FEWEST_BLOCKS))
+
+
+def too_short(sample: Sample, stationary: bool) -> bool:
+    """Whether the series holds only about three blocks of the length that it needs."""
+    return _wanted_length(sample, stationary) > max(sample.n / 3, 4)
+
+
+def _wanted_length(sample: Sample, stationary: bool) -> int:
     """The longest that any column asks for."""
     columns = [values for values in sample.numbers if values is not None]
     if not columns:
         raise InputError("The block length is chosen from numbers, and there are none. Give it.")
     longest = max(_politis_white(values, stationary) for values in columns)
-    return max(1, min(math.ceil(_FOR_COVERAGE * longest), sample.n // _FEWEST_BLOCKS))
+    return math.ceil(_FOR_COVERAGE * longest)
 
 
 def _politis_white(values: Floats, stationary: bool) -> float:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from bootjack.arrays import Floats, Indices, Weights
-from bootjack.contracts import Demand, Inner, Population, Resamples, Scheme
+from bootjack.contracts import Demand, Finding, Inner, Population, Resamples, Scheme
 from bootjack.design import Design
 from bootjack.errors import InputError
 from bootjack.jit import kernel
@@ -17,7 +17,7 @@ from bootjack.lazy import lazy
 from bootjack.random.stream import Stream
 from bootjack.random.words import indices, uniforms
 from bootjack.sample import Sample
-from bootjack.schemes.block_length import automatic_length
+from bootjack.schemes.block_length import automatic_length, too_short
 from bootjack.schemes.rows import count_places, gather, look_up, spread
 
 KINDS = ("stationary", "circular", "moving")
@@ -73,6 +73,22 @@ class _Series(Population):
     length: int
 
     kind = "blocks"
+
+    def findings(self) -> list[Finding]:
+        sample = self.sample
+        has_numbers = any(values is not None for values in sample.numbers)
+        if not (
+            has_numbers
+            and sample.n <= 10_000
+            and too_short(sample, self.block_kind == "stationary")
+        ):
+            return []
+        message = (
+            "The series is short for how long its dependence lasts, so limits cover too rarely."
+        )
+        return [
+            Finding("short-series", message, "Remove any trend, or fit a time series model.", True)
+        ]
 
     def batch(self, demand: Demand) -> int:
         return max(

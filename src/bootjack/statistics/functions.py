@@ -1,5 +1,6 @@
 """The family of statistics that the user writes: each call gets a fresh copy of its rows."""
 
+import contextlib
 import itertools
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -18,6 +19,8 @@ from bootjack.sample import Sample
 from bootjack.statistics.calling import Function
 from bootjack.statistics.deletion import Recomputing
 from bootjack.statistics.outputs import Layout
+
+_CHANGES = ((-1, -1), (2, 1), (-1, 1), (1, -1), (1e6, 1), (1e-6, 1), (-1e6, 1))
 
 
 @dataclass(frozen=True)
@@ -100,33 +103,28 @@ class _FunctionEstimator(Recomputing):
         return values
 
     def hidden_bounds(self, term: int) -> tuple[float, float]:
-        """Recognises spreads and correlations by how they answer changes of sign and unit."""
-        all_negated, first_negated, first_doubled = (same[term] for same in self._unchanged)
-        if all_negated and first_doubled and not first_negated:
-            return -1.0, 1.0
-        if all_negated and first_negated and not first_doubled:
-            return 0.0, np.inf
-        return -np.inf, np.inf
+        """Guessed from how the term answers changes of the data's sign and unit."""
+        if any(values is None for sample in self._samples for values in sample.numbers):
+            return -np.inf, np.inf
+        values = self._on_changed_data[:, term]
+        negated, doubled = np.isclose(values[:2], self.estimate[term], rtol=1e-9, atol=0.0)
+        is_a_correlation = negated and doubled  # or its square
+        lowest = -1.0 if is_a_correlation else -np.inf
+        return lowest if (values < 0).any() else 0.0, 1.0 if is_a_correlation else np.inf
 
     @lazy
-    def _unchanged(self) -> list[Any]:
-        return [self._unchanged_by(*factors) for factors in ((-1.0, -1.0), (-1.0, 1.0), (2.0, 1.0))]
-
-    def _unchanged_by(self, first: float, others: float) -> Any:
-        factors = itertools.chain([first], itertools.repeat(others))
-        try:
-            arguments = [
-                argument
-                for s in self._samples
-                for argument in s.rebuild(
-                    [next(factors) * s.column(c) for c in range(len(s.names))]
-                )
-            ]
-            with np.errstate(all="ignore"):
-                value = self._layout.read(self._function(arguments))
-        except Exception:
-            return np.zeros(len(self.terms), bool)
-        return np.isclose(value, self.estimate, rtol=1e-9, atol=0.0)
+    def _on_changed_data(self) -> Floats:
+        """With the first column and the others multiplied by each pair of `_CHANGES`."""
+        values = np.full((len(_CHANGES), len(self.terms)), np.nan)
+        for k, (first, others) in enumerate(_CHANGES):
+            factors = itertools.chain([first], itertools.repeat(others))
+            with contextlib.suppress(Exception), np.errstate(all="ignore"):
+                changed = [
+                    s.rebuild([next(factors) * s.column(c) for c in range(len(s.names))])
+                    for s in self._samples
+                ]
+                values[k] = self._layout.read(self._function([a for part in changed for a in part]))
+        return values
 
     def _take(self, rows: Sequence[Indices]) -> list[Any]:
         return [a for s, kept in zip(self._samples, rows, strict=True) for a in s.take(kept)]

@@ -107,7 +107,7 @@ def _notice_positive(term: Term, sample: Sample, column: int) -> Term:
 
 def skewness() -> Statistic:
     """The third central moment over the second to the power 1.5, both with divisor n."""
-    return SumStatistic(Term("skewness"), _skewness)
+    return SumStatistic(Term("skewness", rests_on_tails=True), _skewness)
 
 
 def _skewness(m: Moments) -> Any:
@@ -118,7 +118,7 @@ def _skewness(m: Moments) -> Any:
 
 def kurtosis() -> Statistic:
     """Excess kurtosis: the fourth central moment over the squared second, less 3."""
-    return SumStatistic(Term("kurtosis", (-2.0, np.inf)), _kurtosis)
+    return SumStatistic(Term("kurtosis", (-2.0, np.inf), rests_on_tails=True), _kurtosis)
 
 
 def _kurtosis(m: Moments) -> Any:
@@ -136,7 +136,9 @@ def _unless_constant(spread: Any) -> Any:
 
 def covariance() -> Statistic:
     """The covariance of two columns, with divisor n - 1."""
-    return SumStatistic(Term("covariance", normal_theory="t"), _covariance, variables=2)
+    return SumStatistic(
+        Term("covariance", normal_theory="t", is_association=True), _covariance, variables=2
+    )
 
 
 def _covariance(m: Moments) -> Any:
@@ -149,7 +151,9 @@ def _cross(m: Moments) -> Any:
 
 def correlation() -> Statistic:
     """Pearson's correlation of two columns."""
-    return SumStatistic(Term("correlation", (-1.0, 1.0), "fisher"), _correlation, variables=2)
+    return SumStatistic(
+        Term("correlation", (-1.0, 1.0), "fisher", is_association=True), _correlation, variables=2
+    )
 
 
 def _correlation(m: Moments) -> Any:

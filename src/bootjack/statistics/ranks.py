@@ -158,7 +158,12 @@ def _rank_scores(
 
 def spearman() -> Statistic:
     """Spearman's correlation: Pearson's, of ranks that ties share equally."""
-    return _RankStatistic(Term("spearman", (-1.0, 1.0), "fisher"), _spearman, None, _on_new_values)
+    return _RankStatistic(
+        Term("spearman", (-1.0, 1.0), "fisher", is_association=True),
+        _spearman,
+        None,
+        _on_new_values,
+    )
 
 
 def _spearman(sample: Sample) -> OnWeights:

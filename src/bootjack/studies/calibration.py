@@ -35,7 +35,7 @@ _TIED = (
 )
 BANDWIDTHS = (0.5, 1.0, 1.5, 2.0)
 """Multiples of Silverman's rule."""
-_MARGIN = 0.8
+_MARGIN = 0.9
 """Simulated samples resemble the data more than the population does, so they must miss less."""
 
 

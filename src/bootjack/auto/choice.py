@@ -1,21 +1,11 @@
-"""The rule behind ``method="auto"``. It reads the statistic, the scheme and the data.
-
-`prefer` chooses before resampling, so that the right evidence is gathered in one pass. `confirm`
-looks at that evidence, and falls back where the preferred method cannot work.
-"""
-
-import math
-from collections.abc import Sequence
+"""The method that suits a term, as far as can be told before resampling."""
 
 import numpy as np
 
 from bootjack import auto_models
-from bootjack.contracts import Finding, Population, Quantile, Term
+from bootjack.contracts import Quantile, Term
 from bootjack.engine.track import Track
-from bootjack.errors import StatisticError
-from bootjack.inference.evidence import Evidence
-from bootjack.inference.methods import METHODS, is_combinable
-from bootjack.inference.tails import SIDES, Side, opposite
+from bootjack.inference.methods import is_combinable
 from bootjack.lazy import lazy
 from bootjack.modelling import ModelTerm
 
@@ -107,7 +97,12 @@ class _Chooser:
         values = np.sort(np.concatenate([track.leave_one_out(part) for part in parts], axis=1))
         with np.errstate(invalid="ignore"):
             steps = (np.diff(values) > 1e-9 * np.ptp(values, axis=1, keepdims=True)).sum(axis=1)
-        smooth: list[bool] = (steps >= min(6, values.shape[1] // 2)).tolist()
+        # Tied rows give tied values, whatever the statistic.
+        kinds_of_row = sum(
+            population.sample.distinct_rows() for population in track.run.populations
+        )
+        enough = min(6, values.shape[1] // 2, max(2, kinds_of_row - 2))
+        smooth: list[bool] = (steps >= enough).tolist()
         return smooth
 
 
@@ -120,85 +115,3 @@ def _studentized(term: Term, is_small: bool) -> str:
 def _is_extreme(quantile: Quantile) -> bool:
     """Whether all the data lie on one side of the quantile too often to bound it."""
     return bool(max(quantile.p, 1 - quantile.p) ** quantile.n > 0.025)
-
-
-def confirm(
-    preferred: str, evidence: Evidence, populations: Sequence[Population]
-) -> tuple[str, list[Finding]]:
-    """The method to use, and the reason if that is not the usual one."""
-    kind, quantile = populations[0].kind, evidence.term.quantile
-    if preferred == "binomial":
-        return preferred, _note("A proportion gets the exact binomial interval.")
-    if preferred == "combined" and math.isfinite(evidence.estimate):
-        return preferred, _note(
-            "The limits are combined from those of each arm, without resampling."
-        )
-    if preferred == "order-statistic" and quantile and quantile.values[0] < quantile.values[-1]:
-        reason = "This scheme cannot bound so extreme a quantile, so order statistics are used."
-        return preferred, [] if kind == "rows" else _note(reason)
-    if not math.isfinite(evidence.estimate) or evidence.is_constant or evidence.is_outside:
-        return "none", []
-    if evidence.term.denominator_may_vanish:
-        message = "The denominator is within two standard errors of 0, so the ratio has no limits."
-        return "none", [Finding("zero-denominator", message, "Use a difference instead.", True)]
-    if isinstance(evidence.term, ModelTerm) and preferred in ("none", "sandwich"):
-        return preferred, auto_models.reasons(evidence.term, preferred)
-    has_design = not evidence.source.design.is_simple
-    is_unknown = evidence.source.estimator.is_function or (evidence.term.robust and has_design)
-    if (
-        is_unknown
-        and kind in ("rows", "blocks")
-        and any(_is_capped(evidence, s, populations) for s in SIDES)
-    ):
-        return "boundary", []
-    if kind == "subsamples" and preferred == "percentile" and abs(evidence.share_below - 0.5) > 0.2:
-        return "basic", []  # errors have one sign, as for a maximum, and must be turned round
-    if kind == "model" and evidence.distinct < 20:
-        return "expanded", _note("The replicates move in steps, so they are not studentized.")
-    if evidence.n < FEWEST_ROWS and kind not in ("model", "subsamples", "blocks"):
-        return preferred, [_few_rows(evidence, preferred)]
-    tails = evidence.tails
-    if tails.finite.size < tails.values.size:
-        return "percentile", _note("Only the percentile interval can use infinite replicates.")
-    if tails.failed >= 0.01 * tails.total:
-        return "expanded", _note("Replicates failed, so the expanded percentile interval is used.")
-    if "errors" in METHODS[preferred].needs and not _has_usable_errors(evidence):
-        fallback = "basic" if "jackknife" in populations[0].refusals else "expanded-bca"
-        fallback = "expanded" if isinstance(evidence.term, ModelTerm) else fallback
-        return fallback, _note(f"Standard errors failed, so the {fallback} interval is used.")
-    return preferred, []
-
-
-def _is_capped(evidence: Evidence, side: Side, populations: Sequence[Population]) -> bool:
-    """Whether the statistic is held back by the most extreme rows, as a maximum is."""
-    pile = evidence.pile(side)
-    if pile < 0.1 or pile <= evidence.pile(opposite(side)):
-        return False
-    end = float(evidence.tails.values[::-side][0])
-    columns = [values for p in populations for values in p.sample.numbers if values is not None]
-    if end == evidence.estimate and any(side * end == (side * c).max() for c in columns):
-        return True
-    return evidence.n >= FEWEST_ROWS and side * evidence.jackknife.acceleration > 0.05
-
-
-def _has_usable_errors(evidence: Evidence) -> bool:
-    try:
-        pivots = evidence.pivots
-    except StatisticError:
-        return False  # the function fails on a second-level resample
-    return 0 < pivots.standard_error < math.inf and bool(np.isnan(pivots.values).mean() < 0.01)
-
-
-def _note(message: str) -> list[Finding]:
-    return [Finding("method-changed", message, "Name a method to choose another.")]
-
-
-def _few_rows(evidence: Evidence, method: str) -> Finding:
-    n, units = evidence.n, "clusters" if evidence.source.design.is_clustered else "rows"
-    outcome = "there is no interval" if method == "none" else f"{method} assumes normal data"
-    return Finding(
-        "few-rows",
-        f"{n} {units} are too few to resample, so {outcome}.",
-        f"Collect at least {FEWEST_ROWS} {units}.",
-        serious=True,
-    )
