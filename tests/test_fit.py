@@ -5,7 +5,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from model_support import EBAY, frame, needs_ebay, regress
+from model_support import EBAY, frame, needs_ebay, real, regress
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special, stats
 from support import SIGMAS, codes, cut, limits
@@ -196,3 +196,64 @@ def test_frames_changed_arguments_workers_and_pickles():
 def test_refusals(function, data, start, options, message):
     with pytest.raises(bj.InputError, match=message):
         fit(function, data, start, **options)
+
+
+def line(b, y, x):
+    return -0.5 * (y - b[0] - b[1] * x) ** 2
+
+
+@pytest.mark.parametrize("term", [lambda x: x - x.mean(), lambda x: np.roll(x, 1), lambda _: Y**2])
+@pytest.mark.parametrize("options", [{}, {"scheme": Block(length=5)}, {"sampling_weights": D.t}])
+def test_rows_that_need_other_rows_keep_them(term, options):
+    result = fit(lambda b, y, x: line(b, y, term(x)), (Y, X[:, 1]), [0, 0], **options)
+    expected = regress(Y, term(X[:, 1]), n_resamples=99, **options)
+    assert_allclose(result.replicates, expected.replicates, atol=1e-5)
+
+
+@pytest.mark.parametrize("ids", [D.id, "firm " + D.id.astype(str)])
+def test_each_copy_of_a_cluster_is_a_group_of_its_own(ids):
+    def of_totals(b, y, firm):
+        return -0.5 * np.square(pd.Series(y).groupby(firm).sum() - b[0]).sum()
+
+    result = fit(of_totals, pd.DataFrame({"y": Y, "firm": ids}), [0], cluster="firm")
+    means = bj.bootstrap(Y, cluster=ids.to_numpy(), scheme=Ordinary(), n_resamples=99, rng=1)
+    assert_allclose(result.replicates, 8 * means.replicates, atol=1e-4)
+
+
+def test_a_cluster_id_that_is_a_covariate_keeps_its_values():
+    result = fit(lambda b, y, x: line(b, y, x).sum(), (Y, D.id), [0, 0], cluster=D.id)
+    expected = regress("y ~ id", D, cluster="id", scheme=Ordinary(), n_resamples=99)
+    assert_allclose(result.replicates, expected.replicates, atol=1e-4)
+
+
+def test_columns_and_parameters_go_by_name():
+    assert_allclose(fit(line, D, [0, 0]).estimate, np.polyfit(D.x, D.y, 1)[::-1], atol=1e-6)
+    result = fit(lambda p, y: stats.norm.logpdf(y, **p), D, {"scale": 1, "loc": 0})
+    assert_allclose(result.estimate, [Y.std(), Y.mean()], atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"gradient": lambda p: p}, r"`gradient` takes \(p\), but is called with \(params, col"),
+        ({"simulate": lambda p, rng: p}, r"`simulate` takes \(p, rng\)"),
+        ({"simulate": lambda p, y, rng: rng.norm()}, "raised AttributeError at the parameters"),
+    ],
+)
+def test_functions_that_cannot_be_called(options, message):
+    with pytest.raises(bj.InputError, match=message):
+        fit(normal, Y, **NORMAL, **options)
+
+
+def test_rounding_error_is_no_maximum():
+    def mixture(p, y):
+        first, second = (np.exp(-0.5 * ((y - m) / s) ** 2) / s for m, s in (p[1:3], p[3:]))
+        return np.log(p[0] * first + (1 - p[0]) * second)
+
+    with pytest.raises(bj.InputError, match=r"No maximum was found|do not determine"):
+        fit(mixture, real("datasets", "faithful").waiting, [0.5, 70, 10, 70, 10])
+
+
+def test_design_columns_are_passed_only_if_asked_for():
+    result = fit(lambda b, v, w: line(b, v, w), D[["y", "id", "x"]], [0, 0], cluster="id")
+    assert_allclose(result.estimate, np.polyfit(D.x, D.y, 1)[::-1], atol=1e-6)

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from model_support import frame, regress
+from model_support import frame, real, regress
 from numpy.testing import assert_array_equal
 from scipy import optimize
 from support import OPEN, codes, finding, limits
@@ -114,3 +114,15 @@ def test_a_perfect_fit_has_no_interval():
     assert result.estimate == pytest.approx([1, 2])
     assert result.method == "none"
     assert "constant" in codes(result)
+
+
+def test_a_single_unit_is_said_once_and_under_every_method():
+    automatic = regress("y ~ x + C(id)", D, cluster="id")
+    assert [f.code for f in automatic.findings if f.term] == ["single-unit"] * 10
+    named = regress("y ~ x + g", RARE[2:], method="percentile")
+    assert finding(named, "single-unit").term == "g[T.c]"
+
+
+def test_drawn_rows_are_not_preferred_with_few_rows_for_each_term():
+    result = regress("mpg ~ . - rownames", real("datasets", "mtcars"), scheme=Ordinary())
+    assert "overstates" in finding(result, "model-standard-errors").remedy

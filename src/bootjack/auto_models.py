@@ -11,6 +11,13 @@ MANY_DEGREES = 2000
 FEWEST_DEGREES = {"weights": 100.0, "wild rows": 4.0, "wild clusters": 1.5, "quantile": 6.0}
 """With fewer, such resamples cannot show how uncertain a standard error is."""
 FEWEST_UNITS = 5
+SINGLE_UNIT = Finding(
+    "single-unit",
+    "One row or cluster alone determines it, so the data say nothing about its error, and its "
+    "replicates vary too little.",
+    "Merge that level with another. The other terms are not affected.",
+    serious=True,
+)
 
 
 def choose(track: Track, term: ModelTerm) -> str:
@@ -44,14 +51,7 @@ def choose(track: Track, term: ModelTerm) -> str:
 def reasons(term: ModelTerm, method: str) -> list[Finding]:
     """Why a term gets no interval from its replicates."""
     if method == "none":
-        return [
-            Finding(
-                "single-unit",
-                "One row or cluster alone determines it, so the data say nothing about its error.",
-                "Merge that level with another. The other terms are not affected.",
-                serious=True,
-            )
-        ]
+        return [SINGLE_UNIT]
     if term.degrees >= 10:
         return []
     return [

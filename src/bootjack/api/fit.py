@@ -48,11 +48,11 @@ def fit(
     Parameters
     ----------
     log_likelihood : function
-        ``log_likelihood(params, *columns)`` returns one value for each row, from that row alone.
-        It may return their sum, which is slower and gives no sandwich standard errors. It must be
-        smooth in the parameters.
+        ``log_likelihood(params, *columns)`` returns one value for each row. It may return their
+        sum, which is slower and gives no sandwich standard errors.
     data : array, tuple of arrays, or data frame
         The function gets each array of a tuple, vector or matrix, or each column of a frame.
+        If its arguments are all named after columns, it gets those.
     start : sequence or mapping
         Where the search begins. A mapping names the parameters, and `params` can then be indexed
         by those names as well.
@@ -89,6 +89,7 @@ def fit(
     )
     specification = Specification.of(log_likelihood, start, bounds, gradient, simulate)
     design = DesignColumns(strata, cluster, frequency_weights, sampling_weights)
-    model = Likelihood(likelihood_sample(data, columns, design, nan_policy), specification)
+    sample = likelihood_sample(data, columns, specification.column_names, design, nan_policy)
+    model = Likelihood(sample, specification)
     scheme = Parametric() if scheme is None and simulate else scheme
     return ModelResult.bootstrap(model, parameters(specification), scheme, options)

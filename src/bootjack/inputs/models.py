@@ -34,7 +34,9 @@ def model_data(formula: Any, data: Any, roles: Mapping[str, Any], nan_policy: st
         _require_room(sample, parsed)
         left, design = parsed.matrices(sample.arguments)
         response, y, is_label = _response(left, str(parsed.parsed.lhs))
-        encoder: _Encoder = _FormulaEncoder("offset" in roles, roles.get("offset"), parsed, design)
+        encoder: _Encoder = _FormulaEncoder(
+            "offset" in roles, roles.get("offset"), parsed, design, sample
+        )
         names, x, offset = design.names, design.values, design.offset
     else:
         sample, extras = _sample((formula, data), None, roles, nan_policy, ("y", "x"))
@@ -112,7 +114,7 @@ def _require_room(sample: Sample, formula: Formula) -> None:
 
 
 def _response(left: Columns, text: str) -> tuple[str, Floats, bool]:
-    is_factor = len(left.specification.terms) == 1 and all("[" in name for name in left.names)
+    is_factor = len(left.specification.terms) == 1 and bool(left.specification.factor_contrasts)
     if len(left.names) != 1 + is_factor:
         raise InputError(
             f"The response {text!r} makes the columns {listing(left.names or ['none'], most=4)}. "
@@ -177,6 +179,7 @@ class _Encoder:
 class _FormulaEncoder(_Encoder):
     formula: Formula
     earlier: Columns
+    sample: Sample
 
     def _design(self, data: Any) -> tuple[Floats, Floats]:
         if column_names(data) is None:
@@ -185,11 +188,7 @@ class _FormulaEncoder(_Encoder):
         for index, name in enumerate(columns.names):
             if columns.missing(index).any():
                 raise InputError(f"Column {name!r} of the new data has missing values. Drop them.")
-        design = self.formula.again(self.earlier, [columns], len(columns))
-        if design.names != self.earlier.names:
-            raise InputError(
-                "The new data's columns are of other types than the fit's. Convert them."
-            )
+        design = self.formula.again(self.earlier, self.sample.arguments, columns)
         return design.values, design.offset
 
 
@@ -209,9 +208,18 @@ class _ArrayEncoder(_Encoder):
         return np.column_stack([np.ones(len(x)), x]) if self.adds_constant else x, np.zeros(len(x))
 
 
-def likelihood_sample(data: Any, columns: Any, design: DesignColumns, nan_policy: str) -> Sample:
-    """A sample of arrays: those of a tuple, or the columns of a frame."""
-    (sample,) = gather(data, columns, True, nan_policy, Reader(), design)
+def likelihood_sample(
+    data: Any, columns: Any, wanted: Sequence[str], design: DesignColumns, nan_policy: str
+) -> Sample:
+    """A sample of arrays: those of a tuple, or the columns of a frame.
+
+    `wanted` is what the function calls them. If those are columns, they are taken by name.
+    """
+    if columns is None and (available := column_names(data)):
+        reserved = [value for value in design.given().values() if isinstance(value, str)]
+        is_named = wanted and set(wanted) <= set(available)
+        columns = list(wanted) if is_named else [n for n in available if n not in reserved]
+    (sample,) = gather(data, columns, True, nan_policy, Reader(has_function=True), design)
     is_tuple = len(sample.arguments) > 1
     arrays = []
     for argument in sample.arguments:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from bootjack.analysis import Analysis
+from bootjack.auto_models import SINGLE_UNIT
 from bootjack.contracts import Finding, Scheme
 from bootjack.errors import warn
 from bootjack.interval import PerTerm, per_term
@@ -43,7 +44,16 @@ class ModelResult(Result):
     def _of(cls, setup: Setup, analysis: Analysis) -> Self:
         options = analysis.options
         plain = Result.of(analysis, options.method, options.confidence, options.simultaneous)
-        return cls(analysis, plain._question, plain._limits, plain.findings, setup)
+        result = cls(analysis, plain._question, plain._limits, plain.findings, setup)
+        return replace(result, findings=result._with_single_units())
+
+    def _with_single_units(self) -> tuple[Finding, ...]:
+        """Said under every method. Under "auto" the replicates' other symptoms would bury it."""
+        pairs = zip(self.terms, self._estimator.terms, strict=True)
+        lone = [name for name, term in pairs if not term.degrees]
+        buried = set(lone) if self._analysis.options.method == "auto" else set()
+        others = (finding for finding in self.findings if finding.term not in buried)
+        return (*others, *(replace(SINGLE_UNIT, term=name) for name in lone))
 
     def _warned(self) -> Self:
         warn([str(finding) for finding in self.findings if finding.serious])
@@ -125,12 +135,18 @@ class ModelResult(Result):
         }
         if ratios:
             worst = max(ratios, key=lambda name: abs(math.log(ratios[name])))
+            population = self._analysis.run.populations[0]
+            is_crowded = population.kind == "rows" and population.sample.n < 5 * len(own)
             yield Finding(
                 "model-standard-errors",
                 f"The model's own standard errors disagree with the bootstrap's for "
                 f"{listing(list(ratios), most=4)}: the bootstrap's is {ratios[worst]:.2g} times as "
                 f"large for {worst!r}.",
-                "They assume the model's variance and independent rows. Prefer the bootstrap's.",
+                "With so few rows for each term, drawing rows overstates errors. Use fewer terms, "
+                "or a scheme that keeps every row."
+                if is_crowded and ratios[worst] > 1
+                else "They assume the model's variance and independent rows. Prefer the "
+                "bootstrap's.",
             )
 
     def report(self) -> ModelReport:

@@ -49,6 +49,8 @@ class Basis:
 
 def _collinear(triangle: Floats, column: int, names: Sequence[str], is_flat: bool) -> InputError:
     cause = "has the same value in every row"
+    if is_flat and "]:" in names[column]:
+        cause += ", as when a combination of levels has no rows"
     if not is_flat:
         earlier = triangle[:column, :column]
         parts = np.linalg.solve(earlier, triangle[:column, column]) * np.linalg.norm(

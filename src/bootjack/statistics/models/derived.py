@@ -36,6 +36,10 @@ class Parameters(np.ndarray):
             key = self.positions[key]
         return self.view(np.ndarray)[key]
 
+    def keys(self) -> Iterator[str]:
+        """The names, so that ``**params`` and ``dict(params)`` work."""
+        return iter(self.positions)
+
     def __iter__(self) -> Iterator[Any]:
         return iter(self.view(np.ndarray))
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from bootjack.arrays import Floats, Indices, Weights
 from bootjack.contracts import Demand, Resamples
-from bootjack.errors import InputError
+from bootjack.errors import InputError, StatisticError
 from bootjack.interrupt import checkpoint
 from bootjack.lazy import lazy
 from bootjack.modelling import Responses
@@ -42,6 +42,7 @@ class Likelihood(Refitter):
             self._summit = search(self._whole.height, model, sample.n)
             self.peak, is_smooth = self._summit.peak, self._summit.is_smooth
             self._top = self._whole.height(self.peak.point)
+            self._is_local = by_row and self._needs_no_other_units()
             self._takes_weights = (not is_smooth or self._check_gradient()) and by_row
             self.has_sandwich = by_row and is_smooth
             self.demand = Demand(rows=not self._takes_weights)
@@ -51,6 +52,30 @@ class Likelihood(Refitter):
                 rows, draws = np.arange(sample.n), np.ones(self._design.n_units)
                 covariance = self._sandwich(self._whole, self.peak.point, rows, draws)
         self.full = Fits(self.peak.point[None], covariance=covariance[None])
+
+    def _needs_no_other_units(self) -> bool:
+        """Lags, centring and arrays from outside the data all tie a row's value to other rows."""
+        units = self._design.unit_of_rows
+        is_odd = (np.arange(self.sample.n) if units is None else units) % 2 == 1
+        whole = self._whole.rows(self.peak.point)
+        for rows in (np.flatnonzero(is_odd), np.flatnonzero(~is_odd)):
+            try:
+                part = self._repeated(rows)[0].rows(self.peak.point)
+            except StatisticError:
+                return False
+            if part.shape != rows.shape or not np.allclose(part, whole[rows], 1e-9, 1e-9):
+                return False
+        return True
+
+    @lazy
+    def _only_groups_by_ids(self) -> bool:
+        """Then new ids leave the peak as high, as they do not if the ids are years that it uses."""
+        backwards = np.arange(self._design.n_units)[::-1]
+        renamed = self._repeated(*self._design.rows_of(backwards))[0]
+        try:
+            return math.isclose(renamed.height(self.peak.point), self._top)
+        except StatisticError:
+            return False
 
     def _check_gradient(self) -> bool:
         """Whether rows can be weighted, which a gradient that is already summed does not allow."""
@@ -98,7 +123,8 @@ class Likelihood(Refitter):
         elif self._takes_weights:
             yield from map(self._weighted, resamples.weights())
         elif resamples.has_rows and self._design.weights is None:
-            yield from (self._repeated(rows) for rows, _ in resamples.rows())
+            for rows, new_ids in resamples.rows():
+                yield self._repeated(rows, new_ids if self._only_groups_by_ids else None)
         else:
             raise InputError(
                 "This scheme gives each row a weight, so the log-likelihood and any gradient must "
@@ -107,11 +133,15 @@ class Likelihood(Refitter):
 
     def _weighted(self, weights: Weights) -> tuple[Surface, Indices, Floats]:
         rows, weights = np.flatnonzero(weights > 0), weights.astype(np.float64)
+        if not self._is_local:
+            return replace(self._whole, weights=weights[rows], counted=rows), rows, weights
         columns = [column.take(rows, axis=0) for column in self._columns]
         return Surface(self.model, columns, weights[rows], self._whole.copies), rows, weights
 
-    def _repeated(self, rows: Indices) -> tuple[Surface, Indices, Floats]:
-        columns = [column.take(rows, axis=0) for column in self._columns]
+    def _repeated(
+        self, rows: Indices, new_ids: Indices | None = None
+    ) -> tuple[Surface, Indices, Floats]:
+        columns = self.sample.take(rows, new_ids)
         weights = np.bincount(rows, minlength=self.sample.n).astype(np.float64)
         return Surface(self.model, columns, None, self._whole.copies), rows, weights
 
@@ -267,7 +297,10 @@ class Likelihood(Refitter):
             )
         columns = [column.copy() for column in self._columns]
         parameters = parameters if np.isfinite(parameters).all() else self.peak.point
-        drawn = self.model.simulate.function(self.model.parameters(parameters), *columns, rng)
+        try:
+            drawn = self.model.simulate(self.model.parameters(parameters), *columns, rng)
+        except Exception as error:
+            raise self._whole.failure(self.model.simulate.function, parameters, error) from error
         new = [np.asarray(part) for part in (drawn if isinstance(drawn, tuple) else (drawn,))]
         shapes = [part.shape for part in new]
         if shapes != [column.shape for column in columns[: len(new)]]:

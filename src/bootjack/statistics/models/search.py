@@ -37,7 +37,7 @@ def search(height: Height, model: Specification, n: int) -> Summit:
         return Summit(peak, np.concatenate([peak.axes, np.diag(scales)[held]]), True)
     peak = crawl(height, peak.point, np.diag(scales), box)
     _require_a_fall(height, peak.point, peak.axes, scales, model)
-    if not peak.is_converged:
+    if not peak.is_converged or _is_rounding(height, peak.point):
         raise InputError(
             f"No maximum was found; the search ended at {peak.point.tolist()}. Try another "
             "`start`, or give `bounds`."
@@ -81,6 +81,13 @@ def _require_a_fall(
             "Look for an unused or redundant parameter and for separation, and check that the "
             "function is not the negative log-likelihood."
         )
+
+
+def _is_rounding(height: Height, point: Floats) -> bool:
+    """Whether the last digit of a parameter matters, as it does where huge terms cancel."""
+    moves = np.diag(np.spacing(point))
+    changes = np.array([height(point + move) for move in (*moves, *-moves)]) - height(point)
+    return bool((np.abs(changes[np.isfinite(changes)]) > 1e-3).any())
 
 
 def _is_smooth(height: Height, peak: Peak, box: Box) -> bool:

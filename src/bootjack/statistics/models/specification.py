@@ -1,6 +1,8 @@
 """A likelihood as the user gave it, checked: its parameters' names, start and bounds."""
 
+import inspect
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -53,8 +55,38 @@ class Specification:
         optional = (Portable(f) if f else None for f in (gradient, simulate))
         return cls(Portable(log_likelihood), names, point, box, positions, *optional)
 
+    @property
+    def column_names(self) -> list[str]:
+        """The log-likelihood's required arguments, after the parameters."""
+        arguments = list(_signature(self.log_likelihood).parameters.values())[1:]
+        return [a.name for a in arguments if a.default is a.empty and a.kind < a.VAR_POSITIONAL]
+
+    def require_arguments(self, columns: int) -> None:
+        for name, function, more in (
+            ("log_likelihood", self.log_likelihood, []),
+            ("gradient", self.gradient, []),
+            ("simulate", self.simulate, ["rng"]),
+        ):
+            passed = ["params", *(f"column_{k + 1}" for k in range(columns)), *more]
+            try:
+                _signature(function).bind(*passed)
+            except TypeError:
+                raise InputError(
+                    f"`{name}` takes {_signature(function)}, but is called with "
+                    f"({', '.join(passed)}): the parameters as one array, and each column or array "
+                    "of the data. Change its arguments, or choose `columns`."
+                ) from None
+
     def parameters(self, point: Floats) -> Floats:
         return point.copy() if self.positions is None else Parameters.of(point, self.positions)
+
+
+def _signature(function: Portable | None) -> inspect.Signature:
+    """One that takes anything, if there is no function or it does not tell."""
+    with suppress(TypeError, ValueError):
+        if function:
+            return inspect.signature(function.function, follow_wrapped=False)
+    return inspect.signature(lambda *arguments: None)
 
 
 def _start(values: Any) -> Floats:

@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from bootjack.arrays import Floats
+from bootjack.arrays import Floats, Indices
 from bootjack.errors import InputError, StatisticError
 from bootjack.statistics.models.specification import Specification
 
@@ -23,6 +23,8 @@ class Surface:
     """None if the function returns the sum, or if every row counts once."""
     copies: bool = False
     """Whether the function has tried to change its columns, and so gets fresh ones each time."""
+    counted: Indices | slice = field(default_factory=lambda: slice(None))
+    """The rows that have the weights, where the function must see the others too."""
 
     def __post_init__(self) -> None:
         box = self.model.box
@@ -32,8 +34,9 @@ class Surface:
 
     def rows(self, point: Floats) -> Any:
         if self._is_bounded and not self.model.box.holds(point):
-            return np.full(len(self.columns[0]), -np.inf)
-        return self.call(self.model.log_likelihood.function, point)
+            return np.full(len(self.columns[0]), -np.inf)[self.counted]
+        values = self.call(self.model.log_likelihood.function, point)
+        return values[self.counted] if values.ndim else values
 
     def height(self, point: Floats) -> float:
         values = self.rows(point)
@@ -50,6 +53,7 @@ class Surface:
             return np.full(len(axes), np.nan)
         gradient = self.call(self.model.gradient.function, point)
         if gradient.ndim == 2:
+            gradient = gradient[self.counted]
             gradient = gradient.sum(axis=0) if self.weights is None else self.weights @ gradient
         slopes: Floats = axes @ gradient
         return slopes
@@ -66,15 +70,19 @@ class Surface:
                 return self.call(function, point)
             if re.match(_OUTSIDE_DOMAIN, str(error)):
                 return np.full(len(columns[0]), np.nan)
-            raise StatisticError(
-                f"{getattr(function, '__name__', 'The function')} raised {type(error).__name__} at "
-                f"the parameters {point.tolist()}: {error}",
-                tuple(self.columns),
-            ) from error
+            raise self.failure(function, point, error) from error
+
+    def failure(self, function: Callable[..., Any], point: Floats, error: Exception) -> InputError:
+        return StatisticError(
+            f"{getattr(function, '__name__', 'The function')} raised {type(error).__name__} at "
+            f"the parameters {point.tolist()}: {error}",
+            tuple(self.columns),
+        )
 
     def check(self) -> bool:
         """Refuses what cannot be climbed, and says whether there is a value for each row."""
         start, n = self.model.start, len(self.columns[0])
+        self.model.require_arguments(len(self.columns))
         values = self.rows(start)
         if values.shape not in ((), (n,)):
             raise InputError(
