@@ -75,3 +75,8 @@ def test_new_rows_of_a_numbered_category(dtype):
 def test_a_dot_leaves_out_the_response(response):
     data = D[["t", "x"]].rename(columns={"t": response.partition("(")[2][:-1]})
     assert regress(f"{response} ~ .", data).terms == ("Intercept", "x")
+
+
+def test_a_new_row_outside_a_transform_names_the_term():
+    with pytest.raises(bj.InputError, match=r"'log\(t\)' is nan at new row 1"):
+        regress("y ~ log(t)", D).band({"t": [1, -1]})

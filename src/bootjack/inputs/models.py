@@ -189,6 +189,7 @@ class _FormulaEncoder(_Encoder):
             if columns.missing(index).any():
                 raise InputError(f"Column {name!r} of the new data has missing values. Drop them.")
         design = self.formula.again(self.earlier, self.sample.arguments, columns)
+        _require_finite("new row {}".format, design.names, list(design.values.T))
         return design.values, design.offset
 
 
