@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bootjack import auto_models
+from bootjack.auto import models
 from bootjack.contracts import Quantile, Term
 from bootjack.engine.track import Track
 from bootjack.inference.methods import is_combinable
@@ -34,7 +34,7 @@ class _Chooser:
 
     def choose(self, index: int, term: Term) -> str:
         if isinstance(term, ModelTerm):
-            return auto_models.choose(self.track, term)
+            return models.choose(self.track, term)
         if term.successes is not None:
             return "binomial"
         if is_combinable(term) and self._needs_own_limits(term):

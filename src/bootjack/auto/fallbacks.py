@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bootjack import auto_models
+from bootjack.auto import models
 from bootjack.auto.choice import FEWEST_ROWS
 from bootjack.contracts import Finding, Population
 from bootjack.errors import StatisticError
@@ -79,7 +79,7 @@ def _repaired(preferred: str, evidence: Evidence, samples: Sequence[Sample]) -> 
     population, term, tails = evidence.source.population, evidence.term, evidence.tails
     kind, is_model = population.kind, isinstance(term, ModelTerm)
     if isinstance(term, ModelTerm) and preferred in ("none", "sandwich"):
-        return preferred, auto_models.reasons(term, preferred)
+        return preferred, models.reasons(term, preferred)
     has_design = not evidence.source.design.is_simple
     is_unknown = evidence.source.estimator.is_function or (term.robust and has_design)
     may_be_capped = is_unknown and kind in ("rows", "blocks")

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from bootjack.analysis import Analysis
-from bootjack.auto_models import SINGLE_UNIT
+from bootjack.auto.models import SINGLE_UNIT
 from bootjack.contracts import Finding, Scheme
 from bootjack.errors import warn
 from bootjack.interval import PerTerm, per_term
