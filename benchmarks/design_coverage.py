@@ -1,6 +1,6 @@
-"""The real error rates of default intervals under clusters, strata, blocks and two arms.
+"""The real error rates of default intervals under clusters, strata, two arms and schemes.
 
-python benchmarks/design_coverage.py [a/a | arms | series | strata | auc] ...
+python benchmarks/design_coverage.py [a/a | arms | series | strata | auc | schemes] ...
 """
 
 import sys
@@ -117,7 +117,30 @@ def auc():
         rate(f"AUC of 0.76 with {positives} positives in {n}", covered, 1000)
 
 
-STUDIES = {"a/a": a_a, "arms": arms, "series": series, "strata": strata, "auc": auc}
+def schemes():
+    uniform = bj.schemes.Parametric("uniform", low=0)
+    for scheme, population, statistic, n, truth, samples in (
+        (uniform, stats.uniform(), "max", 10, 1.0, 4000),
+        (bj.schemes.MOutOfN(), stats.uniform(), "max", 1000, 1.0, 500),
+        (bj.schemes.MOutOfN(), stats.expon(), "median", 200, np.log(2), 500),
+        (bj.schemes.Bayesian(), stats.expon(), "mean", 20, 1.0, 1000),
+        (bj.schemes.Bayesian(), stats.expon(), "sd", 20, 1.0, 1000),
+    ):
+        options = {"scheme": scheme, "n_samples": samples, "n_resamples": 999, "rng": 1}
+        covered = bj.coverage(population, statistic, n, truth=truth, **options).coverage
+        print(
+            f"{scheme}, {statistic} of {n} {population.dist.name} values: {covered:.1%}", flush=True
+        )
+
+
+STUDIES = {
+    "schemes": schemes,
+    "a/a": a_a,
+    "arms": arms,
+    "series": series,
+    "strata": strata,
+    "auc": auc,
+}
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")

@@ -6,7 +6,7 @@ from types import MappingProxyType
 import numpy as np
 
 from bootjack.arrays import Indices, Weights
-from bootjack.contracts import Demand, Population, Resamples, Scheme
+from bootjack.contracts import Demand, Finding, Population, Resamples, Scheme
 from bootjack.errors import InputError
 from bootjack.jit import kernel
 from bootjack.lazy import lazy
@@ -51,6 +51,14 @@ class _Posterior(Population):
             "it corrects for skew, which the Bayesian bootstrap's replicates already do",
         )
     )
+
+    def findings(self) -> list[Finding]:
+        if self.size >= 30:
+            return []
+        message = (
+            f"With {self.size} rows, the posterior's intervals cover only 85 to 93% of the time."
+        )
+        return [Finding("few-rows", message, "The default scheme covers better.")]
 
     def batch(self, demand: Demand) -> int:
         return max(1, (1 << 17) // self.sample.n)
