@@ -20,7 +20,7 @@ import bootjack as bj
         ((X, Y), {"paired": False}, "Pass a function"),
         ((X, Y[:9]), {}, "equally many rows"),
         ([[1, 2], [3]], {}, "differ in length"),
-        ("prices.csv", {}, "Read a file first"),
+        ("prices.csv", {}, "prices.csv: No such file"),
         (["1", "2", "3"], {}, "real numbers"),
         ([1j, 2j], {}, "real numbers"),
         ({"price": X}, {"columns": "Price"}, "Did you mean 'price'"),

@@ -118,7 +118,7 @@ def test_names_cannot_drive_the_terminal(shell: Shell) -> None:
         ("ci", "FILE"),
         ("cj", "cj"),
         ("ci absent.csv", "absent.csv: No such file"),
-        ("ci examples", "examples: "),
+        ("ci examples", "01_portfolio.py: It cannot be read as Parquet"),
         (f"ci {LAW} --levle 0.9", "--level"),
         (f"ci {LAW} --level high", "high"),
         (f"ci {LAW} --level 95", "0.95"),

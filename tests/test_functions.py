@@ -149,8 +149,8 @@ def test_a_group_that_was_not_drawn_fails_only_its_own_term():
     assert [f.term for f in result.findings if f.code == "failed-replicates"] == ["rare"]
 
 
-@pytest.mark.parametrize(("workers", "threads"), [(None, 1), (2, 2)])
-def test_a_function_gets_one_thread_unless_more_are_asked_for(workers, threads):
+@pytest.mark.parametrize("workers", [None, 2])
+def test_a_function_never_runs_on_two_threads(workers):
     seen = set()
 
     def mean(x):
@@ -159,7 +159,7 @@ def test_a_function_gets_one_thread_unless_more_are_asked_for(workers, threads):
         return x.mean()
 
     run(X, mean, workers=workers)
-    assert len(seen) == threads
+    assert len(seen) == 1
 
 
 def test_independent_samples_have_the_product_distribution():

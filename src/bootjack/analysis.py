@@ -69,7 +69,9 @@ class Analysis:
             finding for population in self.run.populations for finding in population.findings()
         ]
         if self.dropped:
-            total = self.dropped + sum(sample.n for sample in self.samples)
+            total = self.dropped + sum(
+                s.n if s.holds_rows else s.observations for s in self.samples
+            )
             message = f"{self.dropped:,} of {total:,} rows had missing values and were left out."
             found.append(
                 Finding("dropped-rows", message, "The result describes the complete rows only.")

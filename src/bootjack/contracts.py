@@ -294,6 +294,8 @@ class Scheme(ABC):
     """A way of resampling, holding its own options."""
 
     changes_values: ClassVar[bool] = False
+    shares_passes: ClassVar[bool] = False
+    """Whether one reading of the data serves all groups, which must then be analysed in turn."""
 
     @abstractmethod
     def bind(self, sample: Sample, size: int | None = None) -> Population:
@@ -330,6 +332,14 @@ class Estimator(ABC):
     def standard_error(self) -> Floats:
         """The formula's standard error of the estimate."""
         raise NotImplementedError
+
+    def prepare(self, n_resamples: int, with_errors: bool) -> None:
+        """Called before a pass, for an estimator that reads its data once for all resamples."""
+        return
+
+    def jackknife_summaries(self, part: int) -> Floats | None:
+        """As `inference.jackknife.summarise` gives them, if the rows are not there to leave out."""
+        return None
 
     def under_null(self, *resamples: Resamples) -> Floats:
         """For terms that can have a null imposed, what `NullTests` reads: (5, terms, resamples)."""

@@ -24,6 +24,10 @@ class StatisticError(InputError):
         self.resample = resample
 
 
+class RunError(InputError):
+    """Workers or files failed. It ends the whole run, and never counts as one failed group."""
+
+
 class BootstrapWarning(UserWarning):
     """A result has a serious finding. ``Result.findings`` holds the details."""
 

@@ -193,6 +193,7 @@ def has_two_columns(analysis: Analysis) -> bool:
     """Whether it compares two arms that are each one column of numbers."""
     columns = [column for sample in analysis.samples for column in sample.numbers]
     is_pair = len(columns) == 2 and all(column is not None for column in columns)
+    is_pair &= all(sample.holds_rows for sample in analysis.samples)
     return is_pair and not analysis.run.streams and analysis.evidence[0].term.arms is not None
 
 

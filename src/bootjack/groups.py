@@ -9,9 +9,10 @@ import numpy as np
 from bootjack.analysis import Analysis
 from bootjack.arrays import Floats
 from bootjack.contracts import Demand, Estimator, Finding, Resamples, Scheme, Statistic, Term
+from bootjack.engine.crews.hiring import lent_crew
 from bootjack.engine.loop import available_cores, repeat
 from bootjack.engine.track import Track
-from bootjack.errors import InputError
+from bootjack.errors import InputError, RunError
 from bootjack.inference.levels import resamples_for
 from bootjack.options import Options
 from bootjack.plan import analyse, require_room, usual_resamples
@@ -86,23 +87,30 @@ def analyse_groups(
         )
     require_room(options.n_resamples or usual, len(groups))
     workers = options.workers or (1 if runs_user_code else available_cores())
+    workers = crew.slots if (crew := lent_crew()) else workers
     # Many groups are shared among the threads; a few are each split among them.
-    across = len(groups) >= 8 * workers
+    across = len(groups) >= 8 * workers and not (scheme and scheme.shares_passes)
     each = replace(options, usual_resamples=usual, simultaneous=False)
     each = replace(each, workers=1, progress=False) if across else each
-    outcomes: dict[int, Analysis | InputError] = {}
 
-    def job(start: int, stop: int) -> Floats:
-        for k in range(start, stop):
+    def job(start: int, stop: int) -> Any:
+        outcomes = np.empty(stop - start, object)
+        for k, group in enumerate(groups[start:stop]):
             try:
-                own = replace(each, streams=groups[k].streams)
-                outcomes[k] = analyse(groups[k].samples(), statistics, scheme, own)
+                own = replace(each, streams=group.streams)
+                outcomes[k] = analyse(group.samples(), statistics, scheme, own)
+            except RunError:
+                raise
             except InputError as error:
                 outcomes[k] = error
-        return np.empty(stop - start)
+        return outcomes
 
-    repeat(job, len(groups), 4, workers if across else 1, options.progress if across else False)
-    return _joined(groups, [outcomes[k] for k in range(len(groups))], options, list(notes))
+    outcomes = (
+        repeat(job, len(groups), 4, workers, options.progress, runs_user_code)
+        if across
+        else job(0, len(groups))
+    )
+    return _joined(groups, list(outcomes), options, list(notes))
 
 
 def _joined(

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -68,6 +68,9 @@ class Sample:
     _sorted: dict[int, Floats] = field(default_factory=dict, repr=False)
     _orders: dict[int, Indices] = field(default_factory=dict, repr=False)
     _units: dict[int, Indices] = field(default_factory=dict, repr=False)
+
+    holds_rows: ClassVar[bool] = True
+    """False for streamed data, of which the arguments are only a sketch."""
 
     @lazy
     def n(self) -> int:

@@ -5,9 +5,12 @@ from typing import Any
 
 from bootjack.api.by_group import by_roles, grouped
 from bootjack.contracts import Scheme
+from bootjack.engine.crews.hiring import uses_executor
 from bootjack.inference.levels import Confidence
 from bootjack.inference.methods import method_name
 from bootjack.inputs.designs import DesignColumns
+from bootjack.inputs.partitions.opening import is_stored
+from bootjack.inputs.partitions.source import Source
 from bootjack.inputs.samples import Reader, gather, tables
 from bootjack.options import MAX_REPLICATES, Options, whole_number
 from bootjack.plan import analyse, reader_for, resolve_scheme
@@ -19,6 +22,7 @@ from bootjack.result import Result
 from bootjack.statistics.catalog import StatisticLike, resolve
 
 
+@uses_executor
 def bootstrap(
     data: Any,
     statistic: StatisticLike = "mean",
@@ -42,15 +46,17 @@ def bootstrap(
     nan_policy: str = "raise",
     rng: RandomSource = None,
     workers: int | None = None,
+    executor: Any = None,
     progress: bool | None = None,
 ) -> Result:
     """The standard error, bias and confidence interval of a statistic.
 
     Parameters
     ----------
-    data : sequence, array, series, data frame, or tuple of them
+    data : sequence, array, series, data frame, tuple of them, path, or Dask frame
         Observations are rows, and rows stay together. Frames may be pandas, polars or Arrow, or a
-        mapping from names to columns.
+        mapping from names to columns. A Parquet file, a folder of them, a CSV file or a Dask frame
+        is streamed if it is large.
     statistic : str, value from `bootjack.stats`, function, or list of them
         A function gets a fresh resample of the types passed in, a tuple as separate arguments. It
         returns a number, an array or a mapping of named numbers. One that takes `axis` is called
@@ -96,7 +102,10 @@ def bootstrap(
     rng : int or numpy.random.Generator, optional
         Fixes the result. Without it a seed is generated, and recorded as ``Result.seed``.
     workers : int, optional
-        Threads. By default all cores for built-in statistics, and one for a function.
+        Threads for built-in statistics, by default all cores. Processes for a function, which by
+        default runs in this one.
+    executor : concurrent.futures.Executor or distributed.Client, optional
+        Does the work in place of `workers`, with the same result. It is left running.
     progress : bool, optional
         By default a bar appears for long runs in a terminal or notebook.
 
@@ -122,6 +131,12 @@ def bootstrap(
     )
     statistics = resolve(statistic)
     design = DesignColumns(strata, cluster, frequency_weights, sampling_weights)
+    if is_stored(data):
+        from bootjack.api.stored import Request
+
+        request = Request(statistics, columns, design, scheme, nan_policy, options, by)
+        if isinstance(data := request.opened(data), Source):
+            return request.bootstrap(data)
     reader = reader_for(statistics, scheme, columns)
     if by is not None:
         found = tables(data, columns, paired, reader, design.given() | by_roles(by))

@@ -47,22 +47,24 @@ def grouped(
     for label, rows, dropped in zip(parts.labels, parts.rows, parts.dropped, strict=True):
         samples = _Rows(replace(table, title=f"Group {label!r}"), rows, dropped, reader)
         groups.append(Group(label, rows.size, dropped, samples, (f"group {label!r}",)))
-    notes = []
-    if parts.unlabelled:
-        message = (
-            f"{parts.unlabelled:,} of {len(by[0]):,} rows have no group label, and are in no group."
-        )
-        notes.append(
-            Finding(
-                "unlabelled-rows",
-                message,
-                "Give them a label to include them.",
-                nan_policy != "omit",
-            )
-        )
-    analysis = analyse_groups(groups, statistics, scheme, options, reader.has_function, notes)
-    analysis.dropped = parts.unlabelled + sum(parts.dropped)
     recipe = Recipe(groups, statistics, scheme, reader.has_function)
+    return grouped_result(recipe, options, parts.unlabelled, nan_policy)
+
+
+def grouped_result(
+    recipe: Recipe, options: Options, unlabelled: int, nan_policy: str
+) -> GroupedResult:
+    groups, notes = recipe.groups, []
+    dropped = unlabelled + sum(group.dropped for group in groups)
+    if unlabelled:
+        rows = dropped + sum(group.n for group in groups)
+        message = f"{unlabelled:,} of {rows:,} rows have no group label, and are in no group."
+        remedy = "Give them a label to include them."
+        notes.append(Finding("unlabelled-rows", message, remedy, nan_policy != "omit"))
+    analysis = analyse_groups(
+        groups, recipe.statistics, recipe.scheme, options, recipe.runs_user_code, notes
+    )
+    analysis.dropped = dropped
     return replace(GroupedResult.announced(analysis), _recipe=recipe)
 
 

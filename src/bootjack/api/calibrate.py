@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from bootjack.engine.crews.hiring import uses_executor
 from bootjack.errors import InputError, warn
 from bootjack.inference.levels import Confidence
 from bootjack.inputs.samples import Reader, gather
@@ -12,6 +13,7 @@ from bootjack.schemes.smoothed import Smoothed
 from bootjack.studies.calibration import BANDWIDTHS, TUNABLES, Calibration, search
 
 
+@uses_executor
 def calibrate(
     data: Any,
     statistic: str = "huber",
@@ -25,6 +27,7 @@ def calibrate(
     nan_policy: str = "raise",
     rng: RandomSource = None,
     workers: int | None = None,
+    executor: Any = None,
     progress: bool | None = None,
 ) -> Calibration:
     """The shortest smoothed-bootstrap interval for a centre whose estimated coverage holds.

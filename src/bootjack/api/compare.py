@@ -4,9 +4,13 @@ from typing import Any
 
 from bootjack.comparison import Comparison
 from bootjack.contracts import Scheme
+from bootjack.engine.crews.hiring import uses_executor
 from bootjack.inference.levels import Confidence
 from bootjack.inference.methods import method_name
 from bootjack.inputs.designs import DesignColumns
+from bootjack.inputs.partitions.loading import PAIRED
+from bootjack.inputs.partitions.opening import is_stored
+from bootjack.inputs.partitions.source import Source
 from bootjack.inputs.samples import gather_arms
 from bootjack.options import Options
 from bootjack.plan import analyse, reader_for
@@ -16,6 +20,7 @@ from bootjack.statistics.comparing import contrasts_of
 from bootjack.statistics.effects import EFFECTS
 
 
+@uses_executor
 def compare(
     a: Any,
     b: Any,
@@ -39,6 +44,7 @@ def compare(
     nan_policy: str = "raise",
     rng: RandomSource = None,
     workers: int | None = None,
+    executor: Any = None,
     progress: bool | None = None,
 ) -> Comparison:
     """The difference, ratio or lift of any statistic between two arms, with its p-value.
@@ -79,6 +85,15 @@ def compare(
         statistic, contrast = "mean", statistic
     statistics = resolve(statistic)
     design = DesignColumns(strata, cluster, frequency_weights, sampling_weights)
+    if is_stored(a) or is_stored(b):
+        from bootjack.api.stored import Request
+
+        request = Request(statistics, columns, design, scheme, nan_policy, options)
+        reason = PAIRED if paired else None
+        reason = f"{contrast} reads both arms at once" if contrast in EFFECTS else reason
+        a, b = request.opened(a, reason), request.opened(b, reason)
+        if isinstance(a, Source) or isinstance(b, Source):
+            return request.compare(a, b, contrast)
     reader = reader_for(statistics, scheme, columns)
     samples, split = gather_arms(a, b, columns, paired, nan_policy, reader, design)
     return Comparison.announced(

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from bootjack.contracts import Scheme
+from bootjack.engine.crews.hiring import uses_executor
 from bootjack.inference.levels import Confidence
 from bootjack.inference.methods import method_name
 from bootjack.inputs.designs import DesignColumns
@@ -17,6 +18,7 @@ from bootjack.statistics.models.likelihood import Likelihood
 from bootjack.statistics.models.specification import Specification
 
 
+@uses_executor
 def fit(
     log_likelihood: Callable[..., Any],
     data: Any,
@@ -41,6 +43,7 @@ def fit(
     nan_policy: str = "raise",
     rng: RandomSource = None,
     workers: int | None = None,
+    executor: Any = None,
     progress: bool | None = None,
 ) -> ModelResult:
     """Maximum likelihood estimates for any model, with bootstrap standard errors and intervals.

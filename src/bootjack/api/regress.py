@@ -3,16 +3,19 @@
 from typing import Any
 
 from bootjack.contracts import Scheme
+from bootjack.engine.crews.hiring import uses_executor
 from bootjack.inference.levels import Confidence
 from bootjack.inference.methods import method_name
 from bootjack.inputs.designs import DesignColumns
 from bootjack.inputs.models import model_data
+from bootjack.inputs.partitions.opening import is_stored
 from bootjack.models.regression import RegressionResult
 from bootjack.options import Options
 from bootjack.random.stream import RandomSource, seed_from
 from bootjack.statistics.models.catalog import coefficients, family_of, fit_regression
 
 
+@uses_executor
 def regress(
     formula: Any,
     data: Any,
@@ -38,6 +41,7 @@ def regress(
     nan_policy: str = "raise",
     rng: RandomSource = None,
     workers: int | None = None,
+    executor: Any = None,
     progress: bool | None = None,
 ) -> RegressionResult:
     """Standard errors, intervals and tests for the coefficients of a regression.
@@ -47,8 +51,9 @@ def regress(
     formula : str or array
         Such as ``"y ~ x * C(group) + log(z) + offset(log(t))"``. It runs as Python, so never take
         it from someone you do not trust. Or the response, if `data` is a matrix.
-    data : data frame, mapping or matrix
-        A matrix gets an intercept, unless one of its columns is constant.
+    data : data frame, mapping, matrix, path or Dask frame
+        A matrix gets an intercept, unless one of its columns is constant. For least squares, a
+        large file or Dask frame is streamed.
     family : str
         "gaussian"; "poisson", "negative_binomial" or "gamma", with the log link; "binomial", with
         the logit; "huber"; or "quantile".
@@ -91,5 +96,11 @@ def regress(
     chosen = family_of(family, quantile, k, firth)
     roles = DesignColumns(strata, cluster, frequency_weights, sampling_weights).given()
     roles |= {r: v for r, v in (("offset", offset), ("weights", weights)) if v is not None}
+    if is_stored(data):
+        from bootjack.api.stored import stored_regression
+
+        data = stored_regression(formula, data, chosen, roles, scheme, nan_policy, options)
+        if isinstance(data, RegressionResult):
+            return data
     model = fit_regression(model_data(formula, data, roles, nan_policy), chosen)
     return RegressionResult.bootstrap(model, coefficients(model), scheme, options)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from bootjack.contracts import Scheme
+from bootjack.engine.crews.hiring import uses_executor
 from bootjack.errors import InputError
 from bootjack.inference.levels import Confidence
 from bootjack.inference.methods import method_name
@@ -23,6 +24,7 @@ _MOST_SAMPLES = 1_000_000
 _MOST_ROWS = 100_000_000
 
 
+@uses_executor
 def simulate(
     population: Any,
     statistic: StatisticLike,
@@ -35,6 +37,7 @@ def simulate(
     nan_policy: str = "raise",
     rng: RandomSource = None,
     workers: int | None = None,
+    executor: Any = None,
     progress: bool | None = None,
 ) -> Simulation:
     """The sampling distribution of a statistic, on samples of `n` rows from a known population.
@@ -67,6 +70,7 @@ def simulate(
     )
 
 
+@uses_executor
 def coverage(
     population: Any,
     statistic: StatisticLike,
@@ -84,6 +88,7 @@ def coverage(
     nan_policy: str = "raise",
     rng: RandomSource = None,
     workers: int | None = None,
+    executor: Any = None,
     progress: bool | None = None,
 ) -> Coverage:
     """How often intervals really cover, on which side they miss, and how wide they are.
@@ -114,6 +119,7 @@ def coverage(
     return Coverage(records, _caption(study), study.options.seed, study.source.data)
 
 
+@uses_executor
 def power(
     population: Any,
     statistic: StatisticLike,
@@ -132,6 +138,7 @@ def power(
     nan_policy: str = "raise",
     rng: RandomSource = None,
     workers: int | None = None,
+    executor: Any = None,
     progress: bool | None = None,
 ) -> Power:
     """How often the test at 1 - `level` rejects, when the truth lies `effect` above the null.

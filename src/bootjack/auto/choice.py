@@ -93,7 +93,7 @@ class _Chooser:
         track = self.track
         if self.n > 500 and (not self.can_nest or track.estimator.is_function):
             return [True] * len(track.estimator.terms)
-        parts = range(len(track.run.populations))
+        parts = [k for k, p in enumerate(track.run.populations) if p.sample.holds_rows] or [0]
         values = np.sort(np.concatenate([track.leave_one_out(part) for part in parts], axis=1))
         with np.errstate(invalid="ignore"):
             steps = (np.diff(values) > 1e-9 * np.ptp(values, axis=1, keepdims=True)).sum(axis=1)

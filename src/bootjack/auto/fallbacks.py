@@ -69,7 +69,7 @@ def _no_interval(evidence: Evidence, samples: Sequence[Sample]) -> Choice | None
 
 
 def _has_an_empty_cell(sample: Sample) -> bool:
-    x, y = sample.column(0), sample.column(1)
+    x, y = (values for values in sample.numbers if values is not None)
     if any(np.unique(v[:64]).size > 2 or np.unique(v).size > 2 for v in (x, y)):
         return False
     return np.unique(2 * (x == x[0]) + (y == y[0])).size < 4

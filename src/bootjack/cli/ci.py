@@ -21,6 +21,7 @@ from bootjack.cli.options import (
 from bootjack.cli.output import ResultOutput
 from bootjack.cli.schemes import Resampling
 from bootjack.cli.statistics import class_columns
+from bootjack.cli.streams import labels_of
 from bootjack.comparison import Comparison, GroupedResult
 from bootjack.errors import InputError
 from bootjack.inputs.files.arms import find_label
@@ -81,9 +82,9 @@ def ci(
         scheme, by = resampling.chosen(), groups.by or []
         if groups.contrast is not None:
             contrasts_of(keywords.get("statistic") or resolve("mean"), groups.contrast, None)
-        data = reading.read(file, columns, design.roles(by, class_columns(stat)))
+        data = reading.open(file, columns, design.roles(by, class_columns(stat)))
         pairs = zip(by, groups.baseline or (), strict=False)
-        labels = tuple(find_label(data.others[name], typed) for name, typed in pairs)
+        labels = tuple(find_label(labels_of(data, name, keywords), typed) for name, typed in pairs)
         result = bootstrap(data, by=groups.by, scheme=scheme, **given(design), **keywords)
         if not labels or not isinstance(result, GroupedResult):
             return result

@@ -23,9 +23,12 @@ from bootjack.cli.options import (
 from bootjack.cli.output import ResultOutput
 from bootjack.cli.schemes import Resampling
 from bootjack.cli.statistics import class_columns
+from bootjack.cli.streams import arms_by_label
 from bootjack.errors import InputError
-from bootjack.inputs.files.arms import Arm, by_column, by_label
+from bootjack.inputs.files.arms import Arm, arm_columns, by_column, by_label
 from bootjack.inputs.files.names import folded
+from bootjack.inputs.partitions.loading import PAIRED, in_memory
+from bootjack.inputs.partitions.source import Selection, Source
 from bootjack.statistics.comparing import NAMES
 from bootjack.statistics.effects import EFFECTS
 from bootjack.views.presented import Presented
@@ -63,20 +66,29 @@ class Arms:
             raise InputError("Say which rows are pairs: give --pair-by and the column of ids.")
 
     def read(
-        self, file: Path, reading: Reading, design: Design, classes: Sequence[int]
+        self,
+        file: Path,
+        reading: Reading,
+        design: Design,
+        classes: Sequence[int],
+        keywords: dict[str, Any],
     ) -> list[Arm]:
         if self.by is not None:
             labels = [name for name in (self.by, self.pair_by) if name is not None]
-            data = reading.read(file, self.columns, design.roles(labels, classes))
-            return by_label(data, self.by, self.groups, self.pair_by, note)
+            data = reading.open(file, self.columns, design.roles(labels, classes))
+            if isinstance(data, Source) and self.pair_by is None:
+                return arms_by_label(data, self.by, self.groups, keywords)
+            return by_label(in_memory(data, PAIRED), self.by, self.groups, self.pair_by, note)
         names, sides = self.columns, None
         if self.columns and self.against:  # the arms may share a column, such as the truth
             distinct = {folded(name): name for name in [*self.columns, *self.against]}
             names, keys = list(distinct.values()), list(distinct)
             sides = [[keys.index(folded(n)) for n in side] for side in (self.columns, self.against)]
             classes = [k for side in sides for k in side[: len(classes)]]
-        data = reading.read(file, names, design.roles([], classes))
-        return by_column(data, sides, bool(self.paired), note)
+        data = reading.open(file, names, design.roles([], classes))
+        if isinstance(data, Source) and not self.paired:
+            return [Arm(name, Selection(data, own)) for name, own in arm_columns(data.names, sides)]
+        return by_column(in_memory(data, PAIRED), sides, bool(self.paired), note)
 
 
 def compare(
@@ -112,7 +124,7 @@ def compare(
         keywords |= given(design) | {"scheme": resampling.chosen()}
         if contrast is not None:
             keywords["contrast"] = contrast
-        a, b = which.read(file, reading, design, class_columns(stat))
+        a, b = which.read(file, reading, design, class_columns(stat), keywords)
         result = library.compare(
             a.data, b.data, paired=bool(which.paired or which.pair_by), **keywords
         )

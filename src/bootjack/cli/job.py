@@ -3,7 +3,7 @@
 import shlex
 import sys
 from collections.abc import Callable, Sequence
-from contextlib import redirect_stdout
+from contextlib import ExitStack, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ from typing import Any
 from bootjack.cli.options import Running, given
 from bootjack.cli.output import Output
 from bootjack.cli.statistics import load, source_files
+from bootjack.engine.crews.cluster import connected
 from bootjack.errors import InputError, StatisticError
 from bootjack.random.stream import seed_from
 from bootjack.views.presented import Presented
@@ -31,7 +32,10 @@ class Job:
         seed = seed_from(self.options.rng)
         keywords = given(self.options) | {"rng": seed}
         try:
-            with redirect_stdout(sys.stderr):  # a user's function may print
+            with ExitStack() as stack:
+                stack.enter_context(redirect_stdout(sys.stderr))  # a user's function may print
+                if self.options.executor is not None:
+                    keywords["executor"] = stack.enter_context(connected(self.options.executor))
                 if self.stat:
                     keywords["statistic"] = [load(name) for name in self.stat]
                 answer = self.work(keywords)

@@ -16,6 +16,9 @@ from bootjack.api.bootstrap import bootstrap
 from bootjack.cli.messages import note
 from bootjack.inference.methods import METHODS
 from bootjack.inputs.files.form import Form, Roles
+from bootjack.inputs.partitions.loading import in_memory
+from bootjack.inputs.partitions.opening import open_path
+from bootjack.inputs.partitions.source import Source
 from bootjack.inputs.samples import FileColumns
 from bootjack.statistics.catalog import BUILT_INS
 
@@ -48,7 +51,8 @@ def section(title: str, place: int) -> Parameter:
 File = Annotated[
     Path,
     option(
-        "CSV or TSV (gzipped or not), xlsx, Parquet, or a list of numbers; - is standard input."
+        "CSV or TSV (gzipped or not), xlsx, Parquet or a folder of it, or a list of numbers; - is "
+        "standard input."
     ),
 ]
 Columns = Annotated[
@@ -81,7 +85,12 @@ class Running:
     nan_policy: Annotated[
         str | None, option("raise stops at a missing value, and omit drops its row.", "nan_policy")
     ] = None
-    workers: Annotated[int | None, option("Threads. They do not change the result.")] = None
+    workers: Annotated[
+        int | None, option("Threads, or processes for your function. They change no result.")
+    ] = None
+    executor: Annotated[
+        str | None, option("The address of a Dask scheduler, to do the work.", name="--scheduler")
+    ] = None
     progress: Annotated[
         bool | None, option("Without either, a bar appears for long runs in a terminal.")
     ] = None
@@ -142,9 +151,12 @@ class Reading:
     ] = None
 
     def read(self, file: Path, columns: list[str] | None, roles: Roles = Roles()) -> FileColumns:
-        from bootjack.inputs.files.reader import read_columns  # --help need not load PyArrow
+        data = self.open(file, columns, roles)
+        return in_memory(data, "this command needs all rows at once")
 
-        return read_columns(str(file), columns, Form(**given(self)), note, roles)
+    def open(self, file: Path, columns: list[str] | None, roles: Roles) -> FileColumns | Source:
+        """A source to stream, if the file is large."""
+        return open_path(str(file), columns, roles, note, Form(**given(self)))
 
 
 def given(options: object) -> dict[str, Any]:

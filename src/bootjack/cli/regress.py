@@ -1,8 +1,7 @@
 """``bootjack regress``."""
 
-import re
-from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated, Any
 
 from bootjack.api import regress as library
@@ -11,7 +10,7 @@ from bootjack.cli.options import Design, File, Inference, Reading, given, option
 from bootjack.cli.output import ResultOutput
 from bootjack.cli.schemes import SchemeFlags
 from bootjack.inputs.files.form import Roles
-from bootjack.inputs.formula import Formula
+from bootjack.inputs.formula import columns_named, words_in
 from bootjack.statistics.models.catalog import FAMILIES
 from bootjack.views.presented import Presented
 
@@ -69,12 +68,8 @@ def regress(
         keywords["scheme"] = resampling.chosen()
         roles = design.roles((), ())
         numbers = [*roles.weights, *(name for name in (model.offset, model.weights) if name)]
-
-        def pick(names: Sequence[str]) -> Sequence[str]:
-            return Formula.of(formula, names, [*roles.labels, *numbers]).columns
-
-        words = [quoted or word for quoted, word in re.findall(r"`([^`]*)`|([^\W\d]\w*)", formula)]
-        data = reading.read(file, words, Roles(roles.labels, numbers, pick=pick))
+        pick = partial(columns_named, formula, [*roles.labels, *numbers])
+        data = reading.open(file, words_in(formula), Roles(roles.labels, numbers, pick=pick))
         return library.regress(formula, data, **given(model), **given(design), **keywords)
 
     return Job(work, file, None, inference, output)

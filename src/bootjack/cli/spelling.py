@@ -5,7 +5,7 @@ import re
 
 from bootjack.api.bootstrap import bootstrap
 
-_RENAMED = {"rng": "seed", "statistic": "stat"}
+_RENAMED = {"rng": "seed", "executor": "scheduler", "statistic": "stat"}
 _KEYWORD = "|".join(
     [
         *inspect.signature(bootstrap).parameters,

@@ -23,6 +23,8 @@ def influence(tracks: Sequence[Track]) -> Floats:
     parts = []
     for part, population in enumerate(tracks[0].run.populations):
         design = population.sample.design
+        if not population.sample.holds_rows:
+            raise InputError("Influence has a value for each row, so load streamed data for it.")
         values = np.concatenate([track.leave_one_out(part) for track in tracks])
         centres = (
             finite_mean(values) if design.copies is None else values @ design.copies / design.count

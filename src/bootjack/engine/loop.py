@@ -1,35 +1,115 @@
-"""Splits a job into chunks and shares them among threads.
+"""Splits a job into chunks and shares them among threads, which may pass them on to a crew.
 
 The pool is made for each call: a lasting one would hang in a forked child, and Numba's own
 parallel loops are not safe under fork or from several threads.
 """
 
-import os
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import nullcontext
+from functools import partial
 
 import numpy as np
 
 from bootjack import interrupt
 from bootjack.arrays import Floats
+from bootjack.engine.crews.crew import Crew, Job
+from bootjack.engine.crews.hiring import (
+    available_cores,
+    current_hire,
+    hiring,
+    lent_crew,
+    own_processes,
+)
+from bootjack.engine.crews.parcels import Unsendable
 from bootjack.engine.progress import ProgressBar
+from bootjack.errors import RunError, warn
 
-Job = Callable[[int, int], Floats]
-"""Computes items `start` to `stop`, along the last axis of its array."""
+__all__ = ["Job", "available_cores", "repeat"]
+
+WORTH_PROCESSES = 2.0
+"""Seconds of work. Less is finished here before processes would have started and shared it."""
+_TASKS_A_SLOT = 32
+_MOST_IN_FLIGHT = 2048
 
 
-def available_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+def repeat(
+    job: Job, total: int, chunk: int, workers: int, progress: bool | None, is_python: bool = False
+) -> Floats:
+    """All `total` items of a job, computed `chunk` at a time.
 
-
-def repeat(job: Job, total: int, chunk: int, workers: int, progress: bool | None) -> Floats:
-    """All `total` items of a job, computed `chunk` at a time."""
+    The executor of the call, if there is one, takes the place of `workers`. Otherwise they are
+    threads, or processes if the job `is_python`, which holds the interpreter's lock.
+    """
     if total <= chunk and not progress:
         return job(0, total)
-    starts = range(0, total, chunk)
+    if total > chunk and (crew := lent_crew()):
+        return _delegate(crew, job, 0, total, chunk, progress)
+    if total > chunk and is_python and workers > 1:
+        return _on_processes(job, total, chunk, workers, progress)
+    return _share(job, 0, total, chunk, workers, progress)
+
+
+def _on_processes(job: Job, total: int, chunk: int, workers: int, progress: bool | None) -> Floats:
+    with nullcontext(hire) if (hire := current_hire()) else hiring() as hire:
+        trial, is_slow = ([], True) if hire.processes else _try_out(job, total, chunk)
+        first = chunk * len(trial)
+        if is_slow:
+            hire.processes = hire.processes or own_processes(workers)
+        try:
+            if hire.processes:
+                again = first - chunk * bool(trial)
+                rest = _delegate(hire.processes, job, again, total, chunk, progress)
+                if not trial:
+                    return rest
+                _require_same(trial[-1], rest, partial(job, again, first))
+                return np.concatenate([*trial, rest[..., trial[-1].shape[-1] :]], axis=-1)
+        except Unsendable as error:
+            warn([f"One worker is used. {error}"])
+        return np.concatenate([*trial, _share(job, first, total, chunk, 1, progress)], axis=-1)
+
+
+def _try_out(job: Job, total: int, chunk: int) -> tuple[list[Floats], bool]:
+    """Up to two chunks, since the first may load kernels, and whether the rest is slow."""
+    trial, is_slow = [], False
+    for start in range(0, total - chunk, chunk)[:2]:
+        began = time.perf_counter()
+        trial.append(job(start, start + chunk))
+        seconds = time.perf_counter() - began
+        is_slow = seconds * (total - start - chunk) / chunk > WORTH_PROCESSES
+        if not is_slow or seconds > WORTH_PROCESSES > 0:
+            break
+    return trial, is_slow
+
+
+def _require_same(here: Floats, there: Floats, once_more: Callable[[], Floats]) -> None:
+    """A process imports modules afresh, and so misses what the caller has changed in them."""
+
+    def is_same(other: Floats) -> bool:
+        return np.allclose(here, other[..., : here.shape[-1]], 1e-6, 0.0, equal_nan=True)
+
+    if here.dtype != object and not is_same(there) and is_same(once_more()):
+        raise RunError(
+            "The function gives other values in a worker process. It may read a module's variable "
+            "that was set after the import: pass that to the function, or use workers=1."
+        )
+
+
+def _delegate(
+    crew: Crew, job: Job, first: int, total: int, chunk: int, progress: bool | None
+) -> Floats:
+    """A task is several whole chunks. Two are in flight for each slot, so that none idles."""
+    task = crew.hand(partial(_share, job, chunk=chunk, workers=1, progress=False))
+    span = chunk * -(-(total - first) // (chunk * crew.slots * _TASKS_A_SLOT))
+    return _share(task, first, total, span, min(2 * crew.slots, _MOST_IN_FLIGHT), progress)
+
+
+def _share(
+    job: Job, first: int, total: int, chunk: int, workers: int, progress: bool | None
+) -> Floats:
+    starts = range(first, total, chunk)
     unclaimed, claiming = iter(starts), threading.Lock()
     pieces: dict[int, Floats] = {}
     stop = threading.Event()
@@ -37,6 +117,7 @@ def repeat(job: Job, total: int, chunk: int, workers: int, progress: bool | None
     def work(after_chunk: Callable[[], None]) -> None:
         try:
             while not stop.is_set():
+                interrupt.checkpoint()
                 with claiming:
                     start = next(unclaimed, None)
                 if start is None:

@@ -13,6 +13,7 @@ import numpy as np
 
 from bootjack.arrays import Flags, Floats
 from bootjack.contracts import Demand, Estimator, Inner, Population, Resamples
+from bootjack.engine.crews.hiring import lent_crew
 from bootjack.engine.loop import Job, available_cores, repeat
 from bootjack.lazy import lazy
 from bootjack.random.stream import Stream
@@ -61,6 +62,8 @@ class Run:
                     lines.append(estimator.evaluate(*resamples))
             return lines[0] if len(lines) == 1 else np.concatenate(lines)
 
+        for estimator, wanted in zip(self.estimators, with_errors, strict=True):
+            estimator.prepare(self.n_resamples, wanted)
         lines = self.over_resamples(job, self.estimators)
         blocks, first = [], 0
         for estimator, wanted in zip(self.estimators, with_errors, strict=True):
@@ -122,16 +125,19 @@ class Run:
         return self.spread(job, self.n_resamples, self._batch(estimators, self.demand), estimators)
 
     def spread(self, job: Job, total: int, batch: int, estimators: Sequence[Estimator]) -> Floats:
-        threads = self.threads(estimators)
-        # Chunks are evened out, except for the user's code, whose rounding may depend on them.
-        if total > batch and not any(estimator.is_function for estimator in estimators):
-            rounds = -(-total // (batch * threads))
-            batch = -(-total // (rounds * threads))
-        return repeat(job, total, batch, threads, self.progress)
+        crew, functions = lent_crew(), [e for e in estimators if e.is_function]
+        workers = crew.slots if crew else self.threads(estimators)
+        # Chunks are evened out, except for the user's batches, whose rounding may depend on them.
+        if total > batch and not functions:
+            rounds = -(-total // (batch * workers))
+            batch = -(-total // (rounds * workers))
+        elif functions and (crew or workers > 1) and not any(e.is_batched for e in functions):
+            batch = min(batch, -(-total // (128 * workers)))  # a single call may take seconds
+        return repeat(job, total, batch, workers, self.progress, self.runs_user_code(estimators))
+
+    def runs_user_code(self, estimators: Sequence[Estimator]) -> bool:
+        return self.populations[0].runs_user_code or any(e.is_function for e in estimators)
 
     def threads(self, estimators: Sequence[Estimator]) -> int:
-        """The user's code may not be thread-safe, so it gets one thread unless asked."""
-        runs_user_code = self.populations[0].runs_user_code or any(
-            e.is_function for e in estimators
-        )
-        return self.workers or (1 if runs_user_code else available_cores())
+        """The user's code may not survive the move to a process, so it stays here unless asked."""
+        return self.workers or (1 if self.runs_user_code(estimators) else available_cores())

@@ -115,6 +115,7 @@ class Track:
         if function:
             return run.over_resamples(lambda a, b: function.evaluate(*run.draw(a, b)), [function])
         if self.use_formula:
+            self.estimator.prepare(run.n_resamples, with_errors=True)
             errors = self.estimator.with_standard_errors
             return run.over_resamples(lambda a, b: errors(*run.draw(a, b))[1], [self.estimator])
         if "ranks" in self.population.refusals:
@@ -171,6 +172,8 @@ class Track:
 
     def _summaries(self, part: int) -> Floats:
         estimator, design = self.estimator, self.run.populations[part].sample.design
+        if (known := estimator.jackknife_summaries(part)) is not None:
+            return known
         units = estimator.units(part)
         if units == design.n_units and (
             design.strata_edges is not None or design.copies is not None
@@ -201,7 +204,8 @@ class Track:
         # Summaries are rounded chunk by chunk, so the chunks must not depend on the workers.
         estimator = self.estimator
         chunk = 16 if estimator.is_function else max(256, 65536 // len(estimator.terms))
-        return repeat(job, units, chunk, self.run.threads([estimator]), self.run.progress)
+        workers = self.run.threads([estimator])
+        return repeat(job, units, chunk, workers, self.run.progress, estimator.is_function)
 
 
 def _inner_ranks(centres: Floats, tolerances: Floats, inner: Floats) -> Floats:

@@ -42,6 +42,12 @@ def adopt(data: Any, columns: Sequence[Any] | None, default_name: str) -> Argume
     return _Array(array, tuple(f"{prefix}{position}" for position in positions))
 
 
+def borrow(column: Any, name: str) -> Argument:
+    """A column that nobody else holds, so that a vector of floats needs no copy."""
+    is_ready = isinstance(column, np.ndarray) and column.dtype == np.float64
+    return _Array(column, (name,)) if is_ready else adopt(column, None, name)
+
+
 def column_names(data: Any) -> list[Any] | None:
     """Of a frame or a mapping."""
     if isinstance(data, Mapping):

@@ -7,6 +7,7 @@ none of the caller's variables.
 import ast
 import builtins
 import re
+import threading
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -32,6 +33,8 @@ _REMEDIES = {
     r"Operator `\|`": "There are no random effects. Pass the groups as `cluster`.",
 }
 """For what formulaic says of R's spellings."""
+_filtering = threading.RLock()
+"""Warning filters are shared by all threads, and a missed warning would hide an unseen level."""
 _MANY_NUMBERS = 10
 """Text with this many distinct numbers in it is hardly meant as labels."""
 
@@ -111,6 +114,13 @@ class Formula:
                 "which keep the fit's values, or compute the column beforehand."
             )
         return alone
+
+    def of_part(self, earlier: "Columns", arguments: Sequence[Argument]) -> "Columns":
+        """One side for some of the rows, with the levels of all. They may lack categories."""
+        frame = self._frame(arguments)
+        frame = frame.astype(dict.fromkeys(frame.select_dtypes("category"), object))
+        with _explained(self.text):
+            return Columns.of(earlier.specification.get_model_matrix(frame, context=_CONTEXT))
 
     def _frame(self, arguments: Sequence[Argument]) -> Any:
         import pandas as pd
@@ -222,6 +232,15 @@ def _typed(argument: Argument, index: int, is_factor: bool) -> Any:
     return numbers.astype(np.int64) if is_whole else numbers
 
 
+def columns_named(text: str, reserved: Sequence[Any], available: Sequence[str]) -> Sequence[str]:
+    return Formula.of(text, available, reserved).columns
+
+
+def words_in(text: str) -> list[str]:
+    """All that may be a column's name, which helps to find the header of a file."""
+    return [quoted or word for quoted, word in re.findall(r"`([^`]*)`|([^\W\d]\w*)", text)]
+
+
 def _columns_in(factor: Any, available: Sequence[str]) -> Iterator[str]:
     """Formulaic's own list leaves out the arguments of transforms such as poly()."""
     from formulaic.transforms import TRANSFORMS
@@ -242,8 +261,12 @@ def _columns_in(factor: Any, available: Sequence[str]) -> Iterator[str]:
                     yield name
 
 
+class UnseenLevel(InputError):
+    pass
+
+
 def _unseen(level: str) -> InputError:
-    return InputError(
+    return UnseenLevel(
         f"The new data have the level {level}, which the fit has not seen. Leave out those rows."
     )
 
@@ -253,7 +276,7 @@ def _explained(text: str) -> Iterator[None]:
     from formulaic.errors import DataMismatchWarning
 
     try:
-        with np.errstate(all="ignore"), warnings.catch_warnings():
+        with _filtering, np.errstate(all="ignore"), warnings.catch_warnings():
             warnings.simplefilter("error", DataMismatchWarning)
             yield
     except InputError:

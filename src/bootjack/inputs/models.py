@@ -33,8 +33,8 @@ def model_data(formula: Any, data: Any, roles: Mapping[str, Any], nan_policy: st
         sample, extras = _sample(data, parsed.columns, roles, nan_policy)
         _require_room(sample, parsed)
         left, design = parsed.matrices(sample.arguments)
-        response, y, is_label = _response(left, str(parsed.parsed.lhs))
-        encoder: _Encoder = _FormulaEncoder(
+        response, y, is_label = response_of(left, str(parsed.parsed.lhs))
+        encoder: _Encoder = FormulaEncoder(
             "offset" in roles, roles.get("offset"), parsed, design, sample
         )
         names, x, offset = design.names, design.values, design.offset
@@ -54,15 +54,9 @@ def model_data(formula: Any, data: Any, roles: Mapping[str, Any], nan_policy: st
         if adds_constant:
             names, x = ("Intercept", *names), np.column_stack([np.ones(sample.n), x])
     offset, weights = offset + extras.get("offset", 0.0), extras.get("weights")
-    _require_finite(sample.row_name, (response, "offset", *names), [y, offset, *x.T])
-    if (
-        weights is not None
-        and (bad := np.flatnonzero(~(np.isfinite(weights) & (weights > 0)))).size
-    ):
-        raise InputError(
-            f"The weight at {sample.row_name(int(bad[0]))} is {weights[bad[0]]:g}. Weights must be "
-            "positive and finite: drop such rows."
-        )
+    require_finite(sample.row_name, (response, "offset", *names), [y, offset, *x.T])
+    if weights is not None:
+        require_positive(sample.row_name, weights)
     if not 0 < len(names) < sample.n:
         raise InputError(
             f"The model has {len(names):,} coefficients and {sample.n:,} rows. It needs at least "
@@ -113,7 +107,7 @@ def _require_room(sample: Sample, formula: Formula) -> None:
                 raise InputError(f"The factor {name!r} has only one level. Drop it.")
 
 
-def _response(left: Columns, text: str) -> tuple[str, Floats, bool]:
+def response_of(left: Columns, text: str) -> tuple[str, Floats, bool]:
     is_factor = len(left.specification.terms) == 1 and bool(left.specification.factor_contrasts)
     if len(left.names) != 1 + is_factor:
         raise InputError(
@@ -133,7 +127,15 @@ def _matrix(argument: Argument) -> Floats:
     return np.array(columns).T
 
 
-def _require_finite(row_name: Any, names: Sequence[str], columns: Sequence[Floats]) -> None:
+def require_positive(row_name: Any, weights: Floats) -> None:
+    if (bad := np.flatnonzero(~(np.isfinite(weights) & (weights > 0)))).size:
+        raise InputError(
+            f"The weight at {row_name(int(bad[0]))} is {weights[bad[0]]:g}. Weights must be "
+            "positive and finite: drop such rows."
+        )
+
+
+def require_finite(row_name: Any, names: Sequence[str], columns: Sequence[Floats]) -> None:
     for name, column in zip(names, columns, strict=True):
         if not np.isfinite(column).all():
             row = int(np.isfinite(column).argmin())
@@ -168,7 +170,7 @@ class _Encoder:
             offsets = offsets + given[:, 0]
         if not len(x):
             raise InputError("The new data have no rows. Pass at least one.")
-        _require_finite("new row {}".format, ["x"] * x.shape[1] + ["offset"], [*x.T, offsets])
+        require_finite("new row {}".format, ["x"] * x.shape[1] + ["offset"], [*x.T, offsets])
         return x, offsets
 
     def _design(self, data: Any) -> tuple[Floats, Floats]:
@@ -176,7 +178,7 @@ class _Encoder:
 
 
 @dataclass(frozen=True, eq=False)
-class _FormulaEncoder(_Encoder):
+class FormulaEncoder(_Encoder):
     formula: Formula
     earlier: Columns
     sample: Sample
@@ -189,7 +191,7 @@ class _FormulaEncoder(_Encoder):
             if columns.missing(index).any():
                 raise InputError(f"Column {name!r} of the new data has missing values. Drop them.")
         design = self.formula.again(self.earlier, self.sample.arguments, columns)
-        _require_finite("new row {}".format, design.names, list(design.values.T))
+        require_finite("new row {}".format, design.names, list(design.values.T))
         return design.values, design.offset
 
 

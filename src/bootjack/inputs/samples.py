@@ -30,6 +30,8 @@ class FileColumns:
     row_name: Callable[[int], str]
     others: dict[str, Any] = field(default_factory=dict)
     """Labels and weights, which are not data."""
+    notes: Sequence[str] = ()
+    """What the reader of a partition has to say, since it may run on another machine."""
 
 
 @dataclass(frozen=True)
@@ -98,6 +100,8 @@ def _like(a: Any, b: Any) -> Any:
     names, others = column_names(a), column_names(b)
     if not names or not others or names == others or set(names) != set(others):
         return b
+    if isinstance(b, FileColumns):
+        return replace(b, columns={name: b.columns[name] for name in names})
     if isinstance(b, Mapping):
         return {name: b[name] for name in names}
     return b.select(names) if hasattr(type(b), "select") else b[names]
@@ -236,7 +240,7 @@ def sample_of(table: Table, kept: Indices | None, dropped: int, reader: Reader) 
         kept, copies = _apply_frequencies(table, kept, reader)
     arguments, roles = table.arguments, table.roles
     n = len(arguments[0]) if kept is None else kept.size
-    _check_size(table.title, n if copies is None else 2, dropped)
+    check_size(table.title, n if copies is None else 2, dropped)
     if kept is not None:
         arguments = [argument.keep(kept) for argument in arguments]
         roles = {role: column.keep(kept) for role, column in roles.items()}
@@ -283,7 +287,7 @@ def _id_columns(arguments: list[Argument], cluster: Argument) -> tuple[int, ...]
     return tuple(k for k, column in enumerate(columns) if np.array_equal(column, cluster.column(0)))
 
 
-def _check_size(title: str, n: int, dropped: int) -> None:
+def check_size(title: str, n: int, dropped: int) -> None:
     if n > MAX_ROWS:
         raise InputError(f"{title} has {n:,} rows, and the limit is {MAX_ROWS:,}.")
     if n < 2:

@@ -52,6 +52,7 @@ def split(by: list[Argument], incomplete: Flags | None) -> Split:
     dropped = np.bincount(codes[lost], minlength=len(labels))
     codes, labelled_rows = codes[~lost], labelled[~lost]
     edges = np.cumsum(np.bincount(codes, minlength=len(labels)))[:-1]
-    rows = np.split(labelled_rows[np.argsort(codes, kind="stable")], edges)
+    narrow = codes.astype(np.min_scalar_type(len(labels)))  # which NumPy sorts by radix
+    rows = np.split(labelled_rows[np.argsort(narrow, kind="stable")], edges)
     names = [label[0] for label in labels] if len(by) == 1 else labels
     return Split(names, rows, dropped.tolist(), len(by[0]) - labelled.size)

@@ -36,7 +36,11 @@ class ModelResult(Result):
     def bootstrap(
         cls, model: Refitter, quantities: Quantities, scheme: Scheme | None, options: Options
     ) -> Self:
-        result = cls._of(*run(model, quantities, scheme, options))
+        return cls.announced_under(*run(model, quantities, scheme, options))
+
+    @classmethod
+    def announced_under(cls, setup: Setup, analysis: Analysis) -> Self:
+        result = cls._of(setup, analysis)
         findings = (*result._setup.notes, *result.findings, *result._disagreement())
         return replace(result, findings=findings)._warned()
 

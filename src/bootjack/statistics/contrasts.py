@@ -114,6 +114,10 @@ class ArmsEstimator(Estimator):
         values[part] = self._arms[part].jackknife(0, start, stop)
         return self._join(*values)
 
+    def prepare(self, n_resamples: int, with_errors: bool) -> None:
+        for arm in self._arms:
+            arm.prepare(n_resamples, with_errors)
+
     def _left_out(self, arm: int, start: int, stop: int) -> Floats:
         whole = self._in_unit_order[arm]
         return self._arms[arm].jackknife(0, start, stop) if whole is None else whole[:, start:stop]
@@ -210,6 +214,18 @@ class _ContrastEstimator(ArmsEstimator):
     def combine(self, a: Floats, b: Floats) -> Floats:
         values: Floats = self._kind.value(a, b)
         return values
+
+    def jackknife_summaries(self, part: int) -> Floats | None:
+        """One row of so many moves an arm too little for the contrast to bend."""
+        own = None if self._is_paired else self._arms[part].jackknife_summaries(0)
+        if own is None:
+            return None
+        summaries, values = own.copy(), [arm.estimate[:, None, None] for arm in self._arms]
+        values[part] = own[:, [1, 4, 5]]
+        summaries[:, [1, 4, 5]] = self._join(*values)
+        turned = summaries[:, [0, 1, 2, 3, 5, 4, 7, 6]]
+        turned[:, 3] *= -1.0
+        return np.where(summaries[:, [4]] > summaries[:, [5]], turned, summaries)
 
     def with_standard_errors(self, *resamples: Resamples) -> tuple[Floats, Floats]:
         pairs = zip(self._arms, resamples, strict=True)

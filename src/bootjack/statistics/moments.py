@@ -169,11 +169,11 @@ def ratio() -> Statistic:
         ratio_of_sums,
         variables=2,
         centred=False,
-        refine=_notice_signs,
+        refine=notice_signs,
     )
 
 
-def _notice_signs(term: Term, sample: Sample, column: int) -> Term:
+def notice_signs(term: Term, sample: Sample, column: int) -> Term:
     denominator = sample.column(1)
     if not denominator.min() < 0 < denominator.max():
         return term

@@ -58,7 +58,7 @@ class _OrderEstimator(Estimator):
         self._whole = Lines(
             self._values[None], None if self._base is None else self._base[None], self._n
         )
-        self.estimate = _apply(statistic.formulas, self._whole)[:, 0]
+        self.estimate = apply_formulas(statistic.formulas, self._whole)[:, 0]
         self.has_formula = bool(statistic.standard_errors) and design.is_simple
         terms = (
             replace(
@@ -86,14 +86,16 @@ class _OrderEstimator(Estimator):
         return None if self._base is None else np.cumsum(self._base)
 
     def evaluate(self, *resamples: Resamples) -> Floats:
-        return _apply(self._statistic.formulas, self._ranked(resamples[0]))
+        return apply_formulas(self._statistic.formulas, self._ranked(resamples[0]))
 
     def with_standard_errors(self, *resamples: Resamples) -> tuple[Floats, Floats]:
         statistic, ranked = self._statistic, self._ranked(resamples[0])
-        return _apply(statistic.formulas, ranked), _apply(statistic.standard_errors, ranked)
+        return apply_formulas(statistic.formulas, ranked), apply_formulas(
+            statistic.standard_errors, ranked
+        )
 
     def standard_error(self) -> Floats:
-        return _apply(self._statistic.standard_errors, self._whole)[:, 0]
+        return apply_formulas(self._statistic.standard_errors, self._whole)[:, 0]
 
     def units(self, part: int) -> int:
         return self._sample.n
@@ -102,7 +104,7 @@ class _OrderEstimator(Estimator):
         ranks = (
             np.arange(start, stop) if self._cumulative is None else self._cumulative[start:stop] - 1
         )
-        return _apply(
+        return apply_formulas(
             self._statistic.formulas, LeftOut(self._whole, ranks, self._values[start:stop])
         )
 
@@ -128,13 +130,13 @@ class _RecomputedEstimator(Recomputing, _OrderEstimator):
             weights = self.weights_without(part, unit)[order]
             n = self._n - np.count_nonzero(~self.kept(part, unit))
             ranked = Lines(self._values[None], weights[None], n)
-            values.append(_apply(self._statistic.formulas, ranked))
+            values.append(apply_formulas(self._statistic.formulas, ranked))
         return np.concatenate(values, axis=1)
 
     def deletion_of_units(self, part: int) -> Indices | None:
         return None
 
 
-def _apply(formulas: Sequence[Formula], ranked: Ranked) -> Floats:
+def apply_formulas(formulas: Sequence[Formula], ranked: Ranked) -> Floats:
     with np.errstate(all="ignore"):
         return np.array([formula(ranked) for formula in formulas])

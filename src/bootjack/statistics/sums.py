@@ -69,10 +69,10 @@ class SumStatistic(Statistic):
         return self.term.name
 
     def bind(self, samples: Sequence[Sample]) -> list[Estimator]:
-        return [_SumEstimator(self, only_sample(samples, self.term.name))]
+        return [SumEstimator(self, only_sample(samples, self.term.name))]
 
 
-def _derived(statistic: SumStatistic, sample: Sample) -> Sample:
+def derived(statistic: SumStatistic, sample: Sample) -> Sample:
     with np.errstate(invalid="ignore"):
         if statistic.from_numbers:
             variables = statistic.from_numbers([sample.column(c) for c in range(len(sample.names))])
@@ -85,7 +85,7 @@ def _derived(statistic: SumStatistic, sample: Sample) -> Sample:
     return sample.with_numbers(numbers, " and ".join(sample.names))
 
 
-class _SumEstimator(Estimator):
+class SumEstimator(Estimator):
     """Sums have the shape (products, terms, resamples)."""
 
     has_formula = True
@@ -95,9 +95,10 @@ class _SumEstimator(Estimator):
         self._formula, self._design, term = statistic.formula, sample.design, statistic.term
         groups = column_groups(sample, statistic.variables, term.name)
         if statistic.from_numbers or statistic.from_labels:
-            sample = _derived(statistic, sample)
+            sample = derived(statistic, sample)
             groups = [tuple(range(len(sample.names)))]
         frames = [[frame_of(sample, c, term.name, statistic.centred) for c in g] for g in groups]
+        self._groups, self._frames = groups, frames
         self._centre, self._unit = np.array(frames).T[..., None]
         terms = [term_for_column(term, sample, g[0]) if len(g) == 1 else term for g in groups]
         if not sample.design.is_simple and term.normal_theory == "chi-square":

@@ -10,7 +10,7 @@ import numpy as np
 from bootjack.arrays import Floats
 from bootjack.contracts import Scheme, Statistic
 from bootjack.engine.loop import available_cores, repeat
-from bootjack.errors import InputError, StatisticError
+from bootjack.errors import InputError, RunError, StatisticError
 from bootjack.inference.levels import Confidence
 from bootjack.interrupt import checkpoint
 from bootjack.options import Options
@@ -29,7 +29,7 @@ def unless_unusable() -> Iterator[None]:
     """Skips a sample that has no answer, such as a constant one for a correlation."""
     try:
         yield
-    except StatisticError:
+    except (StatisticError, RunError):
         raise
     except InputError:
         return
@@ -79,7 +79,7 @@ class Study:
         runs_user_code = any(isinstance(statistic, UserFunction) for statistic in self.statistics)
         is_safe = self.source.is_thread_safe and not runs_user_code and scheme is None
         workers = self.options.workers or (available_cores() if is_safe else 1)
-        limits = repeat(job, self.n_samples, 8, workers, self.options.progress)
+        limits = repeat(job, self.n_samples, 8, workers, self.options.progress, not is_safe)
         labels = {"n": n, "scheme": "rows" if scheme is None else _label(scheme)}
         return [
             Cell(

@@ -79,7 +79,7 @@ def sampling_distribution(
                     values[:, k - start] = np.concatenate([e.estimate for e in bound(k)])
             return values
 
-        lines = repeat(job, n_samples, 64, options.workers or 1, options.progress)
+        lines = repeat(job, n_samples, 64, options.workers or 1, options.progress, True)
     records = tuple(_record(name, line, options) for name, line in zip(names, lines, strict=True))
     caption = (
         f"{n_samples:,} samples of n = {n:,}; low and high hold the central "

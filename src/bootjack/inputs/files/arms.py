@@ -9,6 +9,7 @@ import numpy as np
 from bootjack.arrays import Indices
 from bootjack.errors import InputError
 from bootjack.inputs.files.names import folded
+from bootjack.inputs.partitions.source import Source
 from bootjack.inputs.samples import FileColumns
 from bootjack.wording import listing
 
@@ -18,7 +19,7 @@ Note = Callable[[str], None]
 @dataclass(frozen=True)
 class Arm:
     name: str
-    data: FileColumns
+    data: FileColumns | Source
 
 
 def find_label(labels: Any, typed: str) -> str:
@@ -31,20 +32,27 @@ def find_label(labels: Any, typed: str) -> str:
     return alike[0]
 
 
-def by_column(
-    data: FileColumns, sides: Sequence[Sequence[int]] | None, paired: bool, note: Note
-) -> list[Arm]:
-    """`sides` has the positions of each arm's columns, unless there are just two."""
-    names = list(data.columns)
+def arm_columns(
+    names: Sequence[str], sides: Sequence[Sequence[int]] | None
+) -> list[tuple[str, list[str]]]:
+    """Each arm's name and columns. `sides` has their positions, unless there are just two."""
     if sides is None and len(names) != 2:
         raise InputError(
             f"There are two arms, but the columns are {listing(names)}. Name two with --columns, "
             "or split the rows with --by."
         )
     first, second = ([names[k] for k in side] for side in sides or ([0], [1]))
+    return [
+        (", ".join([column for column in own if column not in other] or own), own)
+        for own, other in ((first, second), (second, first))
+    ]
+
+
+def by_column(
+    data: FileColumns, sides: Sequence[Sequence[int]] | None, paired: bool, note: Note
+) -> list[Arm]:
     arms = []
-    for own, other in ((first, second), (second, first)):
-        name = ", ".join([column for column in own if column not in other] or own)
+    for name, own in arm_columns(list(data.columns), sides):
         rows = np.arange(len(data.columns[own[0]]))
         if not paired:  # a sheet has no other way to hold a shorter arm
             filled = np.any([_is_filled(data.columns[column]) for column in own], axis=0)
@@ -57,10 +65,7 @@ def by_column(
     return arms
 
 
-def by_label(
-    data: FileColumns, by: str, groups: Sequence[str] | None, pair_by: str | None, note: Note
-) -> list[Arm]:
-    labels = data.others[by]
+def two_labels(labels: Any, groups: Sequence[str] | None) -> list[str]:
     names = [find_label(labels, name) for name in groups or ()] or sorted(labels.dropna().unique())
     if len(set(names)) != 2:
         found = listing(list(dict.fromkeys(names))) if names else "no label"
@@ -68,12 +73,24 @@ def by_label(
             f"A comparison takes two labels from {labels.name!r}, not {found}. Name them with "
             "--groups, or compare all with bootjack ci --by and --baseline."
         )
-    if unlabelled := int(labels.isna().sum()):
-        note(f"Rows with no label in {labels.name!r} are in neither arm: {unlabelled:,}.")
+    return names
+
+
+def by_label(
+    data: FileColumns, by: str, groups: Sequence[str] | None, pair_by: str | None, note: Note
+) -> list[Arm]:
+    labels = data.others[by]
+    names = two_labels(labels, groups)
+    note_unlabelled(labels.name, int(labels.isna().sum()), note)
     rows: list[Indices] = [np.flatnonzero(labels == name) for name in names]
     if pair_by is not None:
         rows = _matched(data, data.others[pair_by], rows)
     return [Arm(n, _part(data, list(data.columns), r)) for n, r in zip(names, rows, strict=True)]
+
+
+def note_unlabelled(by: str, count: int, note: Note) -> None:
+    if count:
+        note(f"Rows with no label in {by!r} are in neither arm: {count:,}.")
 
 
 def _matched(data: FileColumns, ids: Any, rows: Sequence[Indices]) -> list[Indices]:

@@ -45,7 +45,7 @@ def read_body(
     text: Buffer, layout: Layout, chosen: Mapping[int, bool], decimal: Decimal | None
 ) -> Body:
     """`chosen` says of each column whether it must stay text. Without a `decimal` mark, all do."""
-    below = text[length(text, layout.first_line - 1) :]
+    below = text if layout.is_part else text[length(text, layout.first_line - 1) :]
     if layout.separator != " ":
         with suppress(pa.ArrowInvalid):
             columns, rows = _columns(below, layout, chosen, decimal), Lines(below)
@@ -70,7 +70,7 @@ def _columns(
     try:
         table = pyarrow.csv.read_csv(
             pa.BufferReader(text),
-            pyarrow.csv.ReadOptions(column_names=names),
+            pyarrow.csv.ReadOptions(column_names=names, use_threads=not layout.is_part),
             pyarrow.csv.ParseOptions(delimiter=layout.separator, ignore_empty_lines=False),
             pyarrow.csv.ConvertOptions(
                 include_columns=list(types),

@@ -31,6 +31,8 @@ class Layout:
     first_line: int
     top: list[Record]
     """The first rows of data."""
+    is_part: bool = False
+    """Whether the text is a partition, which begins at `first_line`."""
 
     @property
     def names(self) -> list[str]:

@@ -23,17 +23,7 @@ def read_parquet(
 ) -> FileColumns:
     try:
         file = ParquetFile(pa.BufferReader(data))
-        schema = file.schema_arrow
-        others = {name: schema.names[k] for name, k in places(schema.names, roles.names).items()}
-        own = [n for n in schema.names if not n.startswith("__index_level_")]  # pandas' rows
-        if roles.pick:
-            wanted = roles.pick(own)
-            roles = replace(roles, classes=range(len(wanted)))
-        free = [name for name in own if name not in others.values()]
-        chosen = [schema.names[k] for k in positions(schema.names, wanted or free)]
-        numeric = [field.name for field in schema if any(test(field.type) for test in _NUMERIC)]
-        measures = [name for at, name in enumerate(chosen) if at not in roles.classes]
-        _require_numbers(schema, [*measures, *(others[name] for name in roles.weights)], numeric)
+        chosen, others, numeric = choose_fields(file.schema_arrow, wanted, roles)
         table = file.read(list(dict.fromkeys([*chosen, *others.values()])))
 
         def column(name: str, is_number: bool) -> Any:
@@ -46,6 +36,23 @@ def read_parquet(
         )
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError, OSError) as error:
         raise InputError(f"It cannot be read as Parquet ({error}). Get the file again.") from None
+
+
+def choose_fields(
+    schema: pa.Schema, wanted: Sequence[str], roles: Roles
+) -> tuple[list[str], dict[str, str], list[str]]:
+    """The data's columns, those of the roles by their typed names, and all that hold numbers."""
+    others = {name: schema.names[k] for name, k in places(schema.names, roles.names).items()}
+    own = [n for n in schema.names if not n.startswith("__index_level_")]  # pandas' rows
+    if roles.pick:
+        wanted = roles.pick(own)
+        roles = replace(roles, classes=range(len(wanted)))
+    free = [name for name in own if name not in others.values()]
+    chosen = [schema.names[k] for k in positions(schema.names, wanted or free)]
+    numeric = [field.name for field in schema if any(test(field.type) for test in _NUMERIC)]
+    measures = [name for at, name in enumerate(chosen) if at not in roles.classes]
+    _require_numbers(schema, [*measures, *(others[name] for name in roles.weights)], numeric)
+    return chosen, others, numeric
 
 
 def _require_numbers(schema: pa.Schema, names: Sequence[str], numeric: Sequence[str]) -> None:

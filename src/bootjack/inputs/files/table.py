@@ -15,7 +15,7 @@ from bootjack.inputs.files.buffers import Buffer, Cells, owned
 from bootjack.inputs.files.choice import choose, holds_text
 from bootjack.inputs.files.form import Form, Roles
 from bootjack.inputs.files.labels import read_labels
-from bootjack.inputs.files.layout import find_layout
+from bootjack.inputs.files.layout import Layout, find_layout
 from bootjack.inputs.files.lines import each_line
 from bootjack.inputs.files.names import positions
 from bootjack.inputs.files.notation import SIGNS, decimal_shown, is_name, is_number
@@ -31,12 +31,28 @@ def read_table(
 ) -> FileColumns:
     text = _standing(without_lines(text, form.skip_lines))
     layout = find_layout(text, [*wanted, *roles.names], form)
+    wanted, roles = picked(layout, wanted, roles)
+    return read_rows(text, layout, wanted, form, note, roles)
+
+
+def picked(layout: Layout, wanted: Sequence[str], roles: Roles) -> tuple[Sequence[str], Roles]:
     if not layout.top:
         raise InputError(f"It has no rows below the header {listing(layout.names)}. Add the data.")
     if roles.pick:
         wanted = roles.pick([layout.names[k] for k in layout.data_columns()])
         texts = [holds_text(layout, k) for k in positions(layout.names, wanted)]
-        roles = replace(roles, classes=np.flatnonzero(texts).tolist())
+        roles = replace(roles, pick=None, classes=np.flatnonzero(texts).tolist())
+    return wanted, roles
+
+
+def read_rows(
+    text: Buffer,
+    layout: Layout,
+    wanted: Sequence[str],
+    form: Form,
+    note: Callable[[str], None],
+    roles: Roles,
+) -> FileColumns:
     chosen, others = choose(layout, wanted, roles, form)
     labels = [others[name] for name in roles.labels]
     classes = [k for at, k in enumerate(chosen) if at in roles.classes]

@@ -21,21 +21,30 @@ class Basis:
 
     @classmethod
     def of(cls, x: Floats, weights: Floats, names: Sequence[str]) -> "Basis":
-        """Centring is exact where it matters, so a year and its square lose no digits to it."""
-        means, constant = np.zeros(len(names)), np.zeros(len(names))
+        centring = cls.centring(x)
+        scaled = (x - centring.means) * (np.sqrt(weights)[:, None] * np.diag(centring.mixing))
+        return centring.orthonormal(
+            np.asarray(np.linalg.qr(scaled, mode="r")), weights.sum(), names
+        )
+
+    @classmethod
+    def centring(cls, x: Floats) -> "Basis":
+        """It is exact where it matters, so a year and its square lose no digits to it."""
+        means, constant = np.zeros(x.shape[1]), np.zeros(x.shape[1])
         low, high = x.min(axis=0), x.max(axis=0)
         for column in np.flatnonzero((low == high) & (low != 0))[:1]:
             means = x.mean(axis=0)
             means[column], constant[column] = 0.0, 1.0 / low[column]
         sizes = np.maximum(high - means, means - low)
-        sizes[sizes == 0] = 1.0
-        scaled = (x - means) * (np.sqrt(weights)[:, None] / sizes)
-        triangle = np.asarray(np.linalg.qr(scaled, mode="r"))
-        lengths = np.linalg.norm(triangle, axis=0)
-        rounding = 1e-11 * lengths + 1e-14 * np.abs(means / sizes) * np.sqrt(weights.sum())
+        return cls(means, constant, np.diag(1.0 / np.where(sizes == 0, 1.0, sizes)))
+
+    def orthonormal(self, triangle: Floats, weight: float, names: Sequence[str]) -> "Basis":
+        """From a centring, and the QR decomposition of the weighted rows in it."""
+        lengths, scales = np.linalg.norm(triangle, axis=0), np.diag(self.mixing)
+        rounding = 1e-11 * lengths + 1e-14 * np.abs(self.means * scales) * np.sqrt(weight)
         for column in np.flatnonzero(np.abs(np.diag(triangle)) <= rounding)[:1]:
             raise _collinear(triangle, int(column), names, lengths[column] <= rounding[column])
-        return cls(means, constant, np.linalg.inv(triangle) / sizes[:, None])
+        return Basis(self.means, self.constant, np.linalg.inv(triangle) * scales[:, None])
 
     def rows(self, x: Floats) -> Floats:
         """Rows of the design in the basis."""

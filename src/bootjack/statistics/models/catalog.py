@@ -30,7 +30,7 @@ FAMILIES: dict[str, type[Family]] = {
         resistant.Quantile,
     )
 }
-_PLAIN: tuple[ScaleName, ...] = ("plain",)
+PLAIN: tuple[ScaleName, ...] = ("plain",)
 
 
 def family_of(typed: str, quantile: float | None, k: float | None, firth: bool) -> Family:
@@ -80,7 +80,7 @@ def fit_regression(data: ModelData, family: Family) -> Regression:
 def coefficients(model: Regression) -> Quantities:
     terms = tuple(ModelTerm(name) for name in model.data.names)
     contrasts, constants = model.unit * model.basis.coefficients, model.shift * model.basis.constant
-    return Quantities(terms, _PLAIN * len(terms), contrasts, constants)
+    return Quantities(terms, PLAIN * len(terms), contrasts, constants)
 
 
 def parameters(model: Specification) -> Quantities:
@@ -91,7 +91,7 @@ def parameters(model: Specification) -> Quantities:
         ModelTerm(name, pair, scales.get(pair, "plain"))
         for name, pair in zip(model.names, bounds, strict=True)
     )
-    return Quantities(terms, _PLAIN * len(terms), np.eye(len(terms)), np.zeros(len(terms)))
+    return Quantities(terms, PLAIN * len(terms), np.eye(len(terms)), np.zeros(len(terms)))
 
 
 def _separation(model: Regression) -> InputError:

@@ -87,12 +87,16 @@ class FittedEstimator(Estimator):
         degrees = np.full(len(contrasts), float(most))
         for k, contrast in enumerate(contrasts):
             if contrast.any():
-                shares = self.model.shares(contrast / np.abs(contrast).max())
-                degrees[k] = 1.0 / np.square(shares / shares.sum()).sum() - 1.0
+                degrees[k] = self._effective_units(k) - 1.0
         if (p := self.model.quantile) is not None:
             degrees *= 2.0 * min(p, 1.0 - p)  # an extreme quantile rests on the rows beyond it
         is_fragile = touches(contrasts, self.model.fragile_directions())
         return np.where(is_fragile, 0.0, np.clip(degrees, 1.0, most))
+
+    def _effective_units(self, term: int) -> float:
+        contrast = self.quantities.contrasts[term]
+        shares = self.model.shares(contrast / np.abs(contrast).max())
+        return float(1.0 / np.square(shares / shares.sum()).sum())
 
     def evaluate(self, *resamples: Resamples) -> Floats:
         return self._values(self.model.refit(resamples[0], False))

@@ -123,7 +123,7 @@ class Regression(Refitter):
             return bread
         scores *= self.weights
         if self.allows_for_leverage:
-            scores /= _room(self.weights * curvatures * batch.quadratic_forms(bread))
+            scores /= room(self.weights * curvatures * batch.quadratic_forms(bread))
         if design.unit_of_rows is None:
             return bread @ batch.gram(draws * np.square(scores)) @ bread
         totals = unit_totals(batch.x, scores, design.unit_of_rows, design.n_units)
@@ -147,7 +147,7 @@ class Regression(Refitter):
     def _one_step_changes(self) -> Floats:
         """One Newton step for each deletion, which is exact for the rows of least squares."""
         scores = self.weights * self.family.derivatives(self.whole, self.solution)[0]
-        return self._totals(scores / _room(self.leverages)).T @ self._inverse_information
+        return self._totals(scores / room(self.leverages)).T @ self._inverse_information
 
     def _totals(self, values: Floats) -> Floats:
         design = self._design
@@ -207,7 +207,7 @@ class Regression(Refitter):
         """What makes the residuals as large as the errors."""
         if self._design.is_clustered:
             return np.full(self.data.y.size, np.sqrt(1.0 + 1.0 / (self._design.count - 1)))
-        return np.asarray(_room(self.leverages[0]) ** -0.5)
+        return np.asarray(room(self.leverages[0]) ** -0.5)
 
     def means(self, coefficients: Floats) -> Floats:
         means: Floats = self.link.inverse(self.whole.predictors(coefficients))
@@ -247,6 +247,6 @@ class Regression(Refitter):
         return self.family.joined(fitted, self.unit * errors / np.sqrt(self.precisions))
 
 
-def _room(leverages: Floats) -> Floats:
+def room(leverages: Floats) -> Floats:
     """A row with a leverage of 1 has no residual, whatever that is divided by."""
     return np.maximum(1.0 - leverages, 1e-6)

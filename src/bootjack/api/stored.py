@@ -1,0 +1,163 @@
+"""What `bootstrap`, `compare` and `regress` do with a path or a Dask frame."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from bootjack.api.by_group import by_roles, grouped_result
+from bootjack.comparison import Comparison, Recipe
+from bootjack.contracts import Scheme, Statistic
+from bootjack.engine.crews.frames import computer
+from bootjack.errors import InputError, warn
+from bootjack.groups import Group
+from bootjack.inputs.arguments import column_names
+from bootjack.inputs.designs import DesignColumns
+from bootjack.inputs.files.form import Roles
+from bootjack.inputs.formula import Formula, columns_named, words_in
+from bootjack.inputs.partitions.frames import FrameSource
+from bootjack.inputs.partitions.loading import loaded
+from bootjack.inputs.partitions.opening import is_dask_frame, is_large, is_stored, open_path
+from bootjack.inputs.partitions.source import Selection, Source
+from bootjack.inputs.samples import Reader, check_size, gather
+from bootjack.models.regression import RegressionResult
+from bootjack.options import Options, several
+from bootjack.plan import analyse
+from bootjack.random.stream import Stream
+from bootjack.result import Result
+from bootjack.sample import Sample
+from bootjack.statistics.comparing import contrasts_of
+from bootjack.statistics.models.family import Family
+from bootjack.statistics.sums import SumStatistic
+from bootjack.streaming.passes import Cutter, Passes
+from bootjack.streaming.reduction import Reduction
+from bootjack.streaming.regression import WHOLE_COLUMNS, regress
+from bootjack.streaming.samples import Prepared, Streaming
+from bootjack.streaming.support import obstacle, statistics_obstacle
+
+
+@dataclass(frozen=True)
+class Request:
+    statistics: Sequence[Statistic]
+    columns: Any
+    design: DesignColumns
+    scheme: Scheme | None
+    nan_policy: str
+    options: Options
+    by: Any = None
+
+    @property
+    def prepared(self) -> list[Statistic]:
+        return [Prepared(statistic, k) for k, statistic in enumerate(self.statistics)]
+
+    @property
+    def _by(self) -> list[Any]:
+        return [] if self.by is None else list(by_roles(self.by).values())
+
+    def opened(self, data: Any, reason: str | None = None) -> Any:
+        """A source to stream, or else data in memory. `reason` says why they must be."""
+        if not is_stored(data):
+            return data
+        has_classes = any(isinstance(s, SumStatistic) and s.from_labels for s in self.statistics)
+        roles = replace(_roles(self.design.given(), self._by), classes=range(2 * has_classes))
+        wanted = [] if self.columns is None else several("columns", self.columns)
+        if not isinstance(source := _opened(data, wanted, roles), Source):
+            return source
+        reason = reason or obstacle(self.design, self.scheme, self.options)
+        reason = reason or statistics_obstacle(source, self.statistics, self.design)
+        return loaded(source, reason) if reason else source
+
+    def _reduced(self, source: Source, name: str) -> Reduction:
+        options, cutter = self.options, Cutter(self._by, self.design.cluster, self.nan_policy)
+        passes = Passes(source, cutter, options.workers, options.progress)
+        return Reduction(passes, self.statistics, Stream.of(options.seed).child(name))
+
+    def sample(self, data: Any, name: str) -> Sample:
+        """Of all rows of a source, or of an arm that is in memory."""
+        if not isinstance(data, Source):
+            return gather(data, self.columns, None, self.nan_policy, Reader(), self.design)[0]
+        outcomes = self._reduced(data, name).outcomes()
+        if not outcomes:
+            check_size(data.title, 0, 0)
+        return outcomes[None]()[0]
+
+    def bootstrap(self, source: Source) -> Result:
+        if self.by is None:
+            samples = [self.sample(source, "data")]
+            return Result.announced(analyse(samples, self.prepared, Streaming(), self.options))
+        reduction = self._reduced(source, "groups")
+        groups = [
+            Group(label, outcome.n, outcome.dropped, outcome, (f"group {label!r}",))
+            for label, outcome in reduction.outcomes().items()
+        ]
+        if not groups:
+            raise InputError("No row has a group label. Check the column named in `by`.")
+        recipe = Recipe(groups, self.prepared, Streaming(), False)
+        return grouped_result(recipe, self.options, reduction.survey.unlabelled, self.nan_policy)
+
+    def compare(self, a: Any, b: Any, contrast: str) -> Comparison:
+        contrasts = contrasts_of(self.prepared, contrast, None)
+        names = [data.names if isinstance(data, Source) else column_names(data) for data in (a, b)]
+        if all(names) and names[0] != names[1] and self.columns is None:
+            first, second = (list(map(str, each or ())) for each in names)
+            if first != second and set(first) & set(second) and not isinstance(a, Selection):
+                raise InputError("The arms' columns differ, or their order does. Name `columns`.")
+        samples = [self.sample(a, "a"), self.sample(b, "b")]
+        return Comparison.announced(analyse(samples, contrasts, Streaming(), self.options))
+
+
+def stored_regression(
+    text: Any,
+    data: Any,
+    family: Family,
+    roles: dict[str, Any],
+    scheme: Scheme | None,
+    nan_policy: str,
+    options: Options,
+) -> RegressionResult | Any:
+    """The result if the data can be streamed, or else the data in memory."""
+    if not isinstance(text, str):
+        raise InputError("With a path or a Dask frame, give a formula such as 'y ~ x'.")
+    named = _roles(roles, ())
+    named = replace(named, pick=partial(columns_named, text, named.names))
+    if not isinstance(source := _opened(data, words_in(text), named), Source):
+        return source
+    design = DesignColumns(**{k: v for k, v in roles.items() if k not in ("offset", "weights")})
+    reason = obstacle(design, scheme, options)
+    if family != Family():
+        reason = f"each {family.name} refit would read them several times"
+    if options.method == "inverted" and design.cluster is None:
+        reason = "the wild bootstrap of rows needs each one's leverage"
+    if reason:
+        return loaded(source, reason)
+    passes = Passes(
+        source, Cutter((), design.cluster, nan_policy), options.workers, options.progress
+    )
+    formula = Formula.of(text, source.names, named.names)
+    return regress(passes, formula, roles, scheme, options) or loaded(source, WHOLE_COLUMNS)
+
+
+def _roles(given: dict[str, Any], by: Sequence[Any]) -> Roles:
+    if any(np.iterable(value) and not isinstance(value, str) for value in (*given.values(), *by)):
+        raise InputError("With a path or a Dask frame, give labels and weights by column name.")
+    labels = [name for role, name in given.items() if role in ("strata", "cluster")]
+    numbers = [name for role, name in given.items() if role not in ("strata", "cluster")]
+    return Roles([*by, *labels], numbers)
+
+
+def _opened(data: Any, wanted: Sequence[Any], roles: Roles) -> Any:
+    """A source if the data are large, and otherwise all of them."""
+    if is_dask_frame(data):
+        data = FrameSource(data, wanted, roles, computer())
+    elif not isinstance(data, Source):
+        if not all(isinstance(name, str) for name in (*wanted, *roles.names)):
+            raise InputError("The columns of a file go by their names. Give each as text.")
+        data = open_path(os.fsdecode(data), wanted, roles, _note)
+    return data.collect() if isinstance(data, Source) and not is_large(data) else data
+
+
+def _note(message: str) -> None:
+    warn([message])

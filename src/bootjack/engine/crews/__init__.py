@@ -1,0 +1,1 @@
+"""Other processes and machines that compute chunks for the replicate loop."""

@@ -1,0 +1,40 @@
+"""What the loop needs of any executor."""
+
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any
+
+from bootjack.arrays import Floats
+from bootjack.interrupt import checkpoint
+
+Job = Callable[[int, int], Floats]
+"""Computes items `start` to `stop`, along the last axis of its array."""
+
+
+class Crew(ABC):
+    """An executor, for the length of one public call."""
+
+    slots: int
+    """How many tasks it runs at once."""
+
+    @abstractmethod
+    def hand(self, job: Job) -> Job:
+        """A job that has this one computed by a worker, and waits for it."""
+
+    @abstractmethod
+    def close(self) -> None:
+        """Stop whatever still runs, and free what was sent."""
+
+
+def awaited(future: Any) -> Any:
+    """The result of a task, which is cancelled if its caller gives up."""
+    done = threading.Event()  # Dask's own timeouts can lose a result that comes just then
+    future.add_done_callback(lambda _: done.set())
+    try:
+        while not done.wait(0.1):
+            checkpoint()
+        return future.result()
+    except BaseException:
+        future.cancel()
+        raise

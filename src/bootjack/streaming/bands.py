@@ -1,0 +1,142 @@
+"""The exact values of a narrow band of ranks, without sorting the data.
+
+Each pass counts the values below a bracket and samples those inside it. The sample gives a
+narrower bracket, until all that lies inside can be kept. The counts prove which ranks those are,
+so chance affects only the number of passes.
+"""
+
+import itertools
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from bootjack.arrays import Floats, Indices
+from bootjack.errors import InputError
+from bootjack.random.stream import Stream
+from bootjack.streaming.passes import Passes, Piece
+
+KEPT = 1 << 22
+"""Values held at once, for all bands together, unless they are too wide or too many for that."""
+FEWEST_KEPT = 1 << 12
+_MOST_KEPT = 1 << 27
+
+
+@dataclass(frozen=True)
+class Band:
+    ranks: range
+    values: Floats
+    """Distinct and rising."""
+    ends: Indices
+    """How many of all the data are at or below each."""
+
+    def at(self, ranks: Any) -> Any:
+        return self.values[self.ends.searchsorted(ranks, "right")]
+
+    @property
+    def has_ties(self) -> bool:
+        first, last = self.ends.searchsorted([self.ranks[0], self.ranks[-1]], "right")
+        return bool(last - first + 1 < len(self.ranks))
+
+
+@dataclass(frozen=True)
+class _Bracket:
+    ranks: range
+    inside: float
+    """About how many values lie strictly between its ends."""
+    room: int
+    low: float = -math.inf
+    high: float = math.inf
+
+
+@dataclass(frozen=True)
+class _Seen:
+    counts: Indices
+    """Below the bracket, at its low end, inside, and at its high end."""
+    values: Floats
+
+
+def find_bands(passes: Passes, wanted: Mapping[Any, Sequence[range]]) -> dict[Any, list[Band]]:
+    """Of the only column, in each group."""
+    share = max(KEPT // max(sum(map(len, wanted.values())), 1), FEWEST_KEPT)
+    whole = {}
+    for label, own in wanted.items():
+        n = int(passes.sizes[label].sum())
+        for k, ranks in enumerate(own):
+            whole[label, k] = _Bracket(ranks, n, min(max(share, 2 * len(ranks)), n))
+    if sum(bracket.room for bracket in whole.values()) > _MOST_KEPT:
+        raise InputError(
+            "So many quantiles and groups would fill the memory. Ask for fewer at once."
+        )
+    brackets, found = dict(whole), {}
+    for attempt in itertools.count():
+        if not brackets:
+            break
+        by_group: dict[Any, dict[int, _Bracket]] = {}
+        for (label, k), bracket in brackets.items():
+            by_group.setdefault(label, {})[k] = bracket
+        stream = Stream("bands").child(attempt)
+        reducers = {label: partial(_look, own, stream) for label, own in by_group.items()}
+        seen = passes.reduce(reducers, _merge, passes.span(len(brackets)))
+        for key, bracket in list(brackets.items()):
+            outcome = _narrowed(bracket, seen[key[0]][key[1]]) or whole[key]
+            if isinstance(outcome, Band):
+                found[key] = outcome
+                del brackets[key]
+            else:
+                brackets[key] = outcome
+    return {label: [found[label, k] for k in range(len(own))] for label, own in wanted.items()}
+
+
+def _look(brackets: Mapping[int, _Bracket], stream: Stream, piece: Piece) -> dict[int, _Seen]:
+    values, seen = piece.sample().column(0), {}
+    generator = stream.child(piece.partition).generator()
+    for k, bracket in brackets.items():
+        low, high = bracket.low, bracket.high
+        within = values[(values >= low) & (values <= high)]
+        inside = within[(within > low) & (within < high)]
+        below, at_low = np.count_nonzero(values < low), np.count_nonzero(within == low)
+        counts = np.array([below, at_low, inside.size, within.size - inside.size - at_low])
+        if bracket.inside > bracket.room:
+            size = generator.binomial(inside.size, bracket.room / bracket.inside)
+            inside = generator.choice(inside, size)
+        seen[k] = _Seen(counts, inside)
+    return seen
+
+
+def _merge(parts: list[dict[int, _Seen]]) -> dict[int, _Seen]:
+    return {
+        k: _Seen(
+            np.sum([part[k].counts for part in parts], axis=0),
+            np.concatenate([part[k].values for part in parts]),
+        )
+        for k in parts[0]
+    }
+
+
+def _narrowed(bracket: _Bracket, seen: _Seen) -> Band | _Bracket | None:
+    """None if the bracket has missed some of the ranks."""
+    below, at_low, inside, at_high = seen.counts.tolist()
+    ranks, first = bracket.ranks, below + at_low
+    if ranks.start < below or ranks.stop > first + inside + at_high:
+        return None
+    if bracket.inside <= bracket.room or not inside:
+        values, copies = np.unique(seen.values, return_counts=True)
+        values = np.concatenate([[bracket.low], values, [bracket.high]])
+        copies = np.concatenate([[at_low], copies, [at_high]])
+        values, ends = values[copies > 0], below + np.cumsum(copies[copies > 0])
+        a, b = ends.searchsorted([ranks[0], ranks[-1]], "right")
+        return Band(ranks, values[a : b + 1].copy(), ends[a : b + 1].copy())
+    values, size = np.sort(seen.values), seen.values.size
+    margin = 3 * math.sqrt(size) + 1  # at least four standard deviations of a rank in the sample
+    a = min(math.floor((ranks.start - first) / inside * size - margin), size - 1)
+    b = max(math.ceil((ranks.stop - first) / inside * size + margin), 0)
+    return replace(
+        bracket,
+        low=float(values[a]) if a >= 0 else bracket.low,
+        high=float(values[b]) if b < size else bracket.high,
+        inside=inside * (min(b, size) - max(a, -1)) / (size + 1),
+    )

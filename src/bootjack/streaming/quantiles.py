@@ -1,0 +1,123 @@
+"""Statistics of a few ranks, such as quantiles, from the bands of values around those ranks."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from bootjack.arrays import Floats
+from bootjack.contracts import Demand, Quantile, Resamples
+from bootjack.inference.jackknife import summarise
+from bootjack.statistics.order import OrderStatistic, apply_formulas
+from bootjack.statistics.ranked import Rank, Ranked
+from bootjack.streaming.bands import Band
+from bootjack.streaming.samples import Reduced
+
+_REACH = 10
+"""Standard deviations of a resample's rank. It falls further less than once in 1e22."""
+
+
+class _ByRank(Ranked):
+    def __init__(self, n: int, value: Callable[[int], Floats]) -> None:
+        self.n, self._value = n, value
+
+    def at(self, rank: Rank) -> Floats:
+        return self._value(int(rank))
+
+    def mean(self, start: Rank, stop: Rank) -> Floats:
+        raise NotImplementedError
+
+
+def ranks_read(statistic: OrderStatistic, n: int) -> frozenset[int] | None:
+    """None if it reads more than single ranks."""
+    read = set()
+
+    def record(rank: int) -> Floats:
+        read.add(rank)
+        return np.zeros(1)
+
+    try:
+        apply_formulas(statistic.formulas, _ByRank(n, record))
+    except NotImplementedError:
+        return None
+    return frozenset(read)
+
+
+def ranks_needed(statistics: Sequence[OrderStatistic], n: int) -> list[range]:
+    bands: list[range] = []
+    for rank in sorted({rank for s in statistics for rank in ranks_read(s, n) or ()}):
+        # The constant is for the extremes, where ranks have the longer tails of a gamma law.
+        reach = math.ceil(_REACH * math.sqrt(rank * (n - rank) / n)) + 60
+        start, stop = max(rank - reach, 0), min(rank + reach + 1, n)
+        while bands and start <= bands[-1].stop:
+            last = bands.pop()
+            start, stop = min(start, last.start), max(stop, last.stop)
+        bands.append(range(start, stop))
+    return bands
+
+
+@dataclass(frozen=True)
+class Banded:
+    """Stands in for the sorted values, of which it knows the bands and the two ends."""
+
+    bands: Sequence[Band]
+    ends: Floats
+
+    def around(self, rank: int) -> Band:
+        return next(band for band in self.bands if rank in band.ranks)
+
+    def __getitem__(self, ranks: Any) -> Any:
+        """Ranks within one band."""
+        band = self.around(int(np.min(ranks)))
+        assert int(np.max(ranks)) in band.ranks
+        return band.at(ranks)
+
+
+@dataclass(frozen=True, eq=False)
+class _BandQuantile(Quantile):
+    """`values` are the two ends. A limit beyond the band is taken out to them, to be safe."""
+
+    band: Band = field(kw_only=True)
+    size: int = field(kw_only=True)
+
+    @property
+    def n(self) -> int:
+        return self.size
+
+    def at(self, rank: int) -> float:
+        rank, ranks = rank % self.n, self.band.ranks
+        return float(self.band.at(rank) if rank in ranks else self.values[int(rank > ranks.start)])
+
+    @property
+    def has_ties(self) -> bool:
+        return self.band.has_ties
+
+
+class BandEstimator(Reduced):
+    def __init__(self, statistic: OrderStatistic, values: Banded, n: int) -> None:
+        self._formulas, self._values, self.n = statistic.formulas, values, n
+        self._ranks = ranks_read(statistic, n) or frozenset()
+        self.demand = Demand(sorted_by=0, ranks=self._ranks)
+        self.estimate = apply_formulas(self._formulas, _ByRank(n, lambda r: values[[r]]))[:, 0]
+        terms = [replace(term, robust=True) for term in statistic.terms]
+        for k, p in enumerate(statistic.probabilities):
+            band = values.around(int((n - 1) * p))
+            terms[k] = replace(terms[k], quantile=_BandQuantile(p, values.ends, band=band, size=n))
+        self.terms = tuple(terms)
+
+    def evaluate(self, *resamples: Resamples) -> Floats:
+        def drawn(rank: int) -> Floats:
+            values = resamples[0].order_statistic(0, rank)
+            assert values is not None
+            return values
+
+        return apply_formulas(self._formulas, _ByRank(self.n, drawn))
+
+    def jackknife_summaries(self, part: int) -> Floats:
+        """Between the ranks that are read, it is all the same which row is left out."""
+        near = np.add.outer(list(self._ranks), np.arange(-1, 3)).clip(0, self.n)
+        edges = np.unique([0, *near.flat, self.n])
+        rest = _ByRank(self.n - 1, lambda rank: self._values[rank + (rank >= edges[:-1])])
+        return summarise(apply_formulas(self._formulas, rest), 0, np.diff(edges).astype(np.float64))

@@ -1,0 +1,125 @@
+"""What the plan is handed in place of rows: a sample, a statistic and a scheme."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from types import MappingProxyType
+from typing import Any, NoReturn
+
+from bootjack.arrays import Floats, Indices, Weights
+from bootjack.contracts import Demand, Estimator, Population, Resamples, Scheme, Statistic
+from bootjack.errors import InputError
+from bootjack.random.stream import Stream
+from bootjack.sample import Sample
+from bootjack.schemes.ordinary import Rows, describe_units
+
+_AT_ONCE = 1 << 17
+
+
+def needs_rows() -> NoReturn:
+    raise InputError("This needs the rows, and streamed data do not keep them. Load them first.")
+
+
+@dataclass(frozen=True, eq=False)
+class StreamedSample(Sample):
+    """Its arguments are a sketch, which has the range of each column."""
+
+    size: int = field(kw_only=True)
+    origin: str = field(kw_only=True)
+    estimators: Sequence[Estimator] = field(kw_only=True)
+    """One for each statistic."""
+    ranked: Any = field(default=None, kw_only=True)
+    stand_ins: int | None = field(default=None, kw_only=True)
+    """How many rows stand in for the data, if a model reads such."""
+
+    holds_rows = False
+
+    @property
+    def n(self) -> int:
+        return self.stand_ins or self.size
+
+    @property
+    def observations(self) -> int:
+        return self.size
+
+    def column(self, index: int) -> Floats:
+        needs_rows()
+
+    def take(self, rows: Indices, new_ids: Indices | None = None) -> list[Any]:
+        needs_rows()
+
+    def sorted(self, index: int) -> Any:
+        return self.ranked
+
+
+@dataclass(frozen=True)
+class Prepared(Statistic):
+    statistic: Statistic
+    index: int
+
+    def __repr__(self) -> str:
+        return repr(self.statistic)
+
+    def bind(self, samples: Sequence[Sample]) -> list[Estimator]:
+        if isinstance(sample := samples[0], StreamedSample):
+            return [sample.estimators[self.index]]
+        return self.statistic.bind(samples)  # a small group or arm
+
+
+class Reduced(Estimator):
+    """Of independent rows that have been reduced to what it reads."""
+
+    n: int
+
+    def units(self, part: int) -> int:
+        return self.n
+
+    def jackknife(self, part: int, start: int, stop: int) -> Floats:
+        needs_rows()
+
+
+class Streaming(Scheme):
+    """The ordinary bootstrap, of samples that are streamed or in memory."""
+
+    shares_passes = True
+
+    def bind(self, sample: Sample, size: int | None = None) -> Population:
+        count, units = sample.design.count, describe_units(sample)
+        if not isinstance(sample, StreamedSample):
+            return Rows(sample, count, units)
+        kind = Rows if sample.design.is_clustered else _Partitioned
+        return kind(sample, count, f"{units}, streamed from {sample.origin}")
+
+
+class _Partitioned(Rows):
+    refusals = MappingProxyType(
+        {"ranks": "a second level of resampling would read streamed data once for each resample"}
+    )
+
+    def batch(self, demand: Demand) -> int:
+        return _AT_ONCE
+
+    def draw(self, stream: Stream, start: int, stop: int, demand: Demand) -> Resamples:
+        if demand.ranks is None:
+            return _Numbered(self.sample, start, stop, self.size)
+        return _Ranks(
+            self.sample, start, stop, self.size, super().draw(stream, start, stop, demand)
+        )
+
+
+@dataclass(eq=False)
+class _Numbered(Resamples):
+    """Only says which resamples are meant. Their sums come from a pass over the partitions."""
+
+    def weights(self, sorted_by: int | None = None) -> Weights:
+        needs_rows()
+
+    def rows(self) -> Iterator[tuple[Indices, Indices | None]]:
+        needs_rows()
+
+
+@dataclass(eq=False)
+class _Ranks(_Numbered):
+    drawn: Resamples
+
+    def order_statistic(self, column: int, rank: int) -> Floats | None:
+        return self.drawn.order_statistic(column, rank)
