@@ -1,6 +1,7 @@
 from functools import partial
 
 import pytest
+from partitioned import client, streaming  # noqa: F401
 from shell import shell  # noqa: F401
 
 from bootjack.schemes import ordinary
