@@ -107,7 +107,6 @@ def winsorized_mean(proportion: float = 0.2) -> Statistic:
     return OrderStatistic(
         (_trimming_term("winsorized_mean", proportion),),
         (partial(_winsorized_mean, proportion=proportion),),
-        (partial(_winsorized_mean_error, proportion=proportion),),
     )
 
 
@@ -116,15 +115,6 @@ def _winsorized_mean(x: Ranked, proportion: float) -> Floats:
     middle = x.mean(cut, x.n - cut)
     pull = (x.at(cut) - middle) + (x.at(x.n - cut - 1) - middle)
     return np.where(np.isfinite(middle), middle + cut / x.n * pull, middle)
-
-
-def _winsorized_mean_error(x: Ranked, proportion: float) -> Floats:
-    """Dixon and Tukey's (1968): (n - 1) / (h - 1) times the winsorized sd over sqrt(n)."""
-    kept = x.n - 2 * np.floor(x.n * proportion)
-    errors: Floats = _trimmed_mean_error(x, proportion) * np.sqrt(
-        kept * (x.n - 1) / (x.n * (kept - 1))
-    )
-    return errors
 
 
 def _trimming_term(name: str, proportion: float) -> Term:
