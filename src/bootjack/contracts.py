@@ -314,6 +314,8 @@ class Estimator(ABC):
     """Whether it runs the user's code."""
     is_batched: bool = True
     """Whether one call serves many resamples."""
+    is_light: bool = False
+    """Whether it costs only about a nanosecond a row."""
     batch: int = 1 << 20
     """The most resamples to evaluate at once."""
     most_rows: int = 1 << 22

@@ -19,6 +19,10 @@ from bootjack.lazy import lazy
 from bootjack.random.stream import Stream
 
 
+_WORTH_THREADS = 250_000
+"""Fewer draws are done before another thread would have started."""
+
+
 @dataclass(frozen=True, eq=False)
 class Run:
     populations: Sequence[Population]
@@ -122,7 +126,12 @@ class Run:
         return self.spread(job, self.n_resamples, chunk, []).astype(bool, copy=False)
 
     def over_resamples(self, job: Job, estimators: Sequence[Estimator]) -> Floats:
-        return self.spread(job, self.n_resamples, self._batch(estimators, self.demand), estimators)
+        batch = self._batch(estimators, self.demand)
+        cells = self.n_resamples * sum(population.sample.n for population in self.populations)
+        is_light = all(e.is_light for e in estimators) and not self.populations[0].is_slow_to_fit
+        if is_light and cells <= _WORTH_THREADS:
+            return repeat(job, self.n_resamples, batch, 1, self.progress)
+        return self.spread(job, self.n_resamples, batch, estimators)
 
     def spread(self, job: Job, total: int, batch: int, estimators: Sequence[Estimator]) -> Floats:
         crew, functions = lent_crew(), [e for e in estimators if e.is_function]

@@ -73,6 +73,7 @@ class _OrderEstimator(Estimator):
                 replace(term, quantile=Quantile(p, self._values, self._cumulative))
                 for term, p in pairs
             )
+        self.is_light = not statistic.has_solver
         if statistic.has_solver:
             self.most_rows_to_nest = 100
         if statistic.most_rows:

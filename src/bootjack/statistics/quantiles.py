@@ -65,8 +65,10 @@ def _quantile(x: Ranked, p: float) -> Floats:
         return low
     high = x.at(rank + (share > 0))
     gap = high - low
-    endless = np.where(low == high, low, low + high)
-    return np.where(np.isfinite(gap), low + share * gap, endless)
+    between: Floats = low + share * gap
+    if np.isfinite(between).all():
+        return between
+    return np.where(np.isfinite(gap), between, np.where(low == high, low, low + high))
 
 
 def iqr() -> Statistic:

@@ -88,7 +88,7 @@ def derived(statistic: SumStatistic, sample: Sample) -> Sample:
 class SumEstimator(Estimator):
     """Sums have the shape (products, terms, resamples)."""
 
-    has_formula = True
+    has_formula = is_light = True
     demand = Demand(units_only=True)
 
     def __init__(self, statistic: SumStatistic, sample: Sample) -> None:
