@@ -1,6 +1,6 @@
 """Times and memory that have a limit of their own, in place of a peer.
 
-python benchmarks/limits.py [defaults | first | memory | growth] ...
+python benchmarks/limits.py [defaults | first | memory | growth | reading] ...
 """
 
 import os
@@ -12,10 +12,14 @@ import warnings
 from functools import partial
 
 import numpy as np
+import pandas as pd
+import pyarrow.csv
 from core_jobs import LAW, column
 from timing import best_times
 
 import bootjack as bj
+from bootjack.inputs.files.form import Form
+from bootjack.inputs.files.reader import read_columns
 from bootjack.statistics.catalog import BUILT_INS
 
 LABELS = ("proportion", "accuracy", "precision", "recall", "f1")
@@ -105,7 +109,25 @@ def growth():
         print(f"ten times the rows, {statistic}, {method}, limit 12x: {large / small:.1f}x")
 
 
-CHECKS = {"defaults": defaults, "first": first, "memory": memory, "growth": growth}
+def reading():
+    with tempfile.TemporaryDirectory() as folder:
+        path = os.path.join(folder, "large.csv")
+        columns = {name: column(10**7, k).round(4) for k, name in enumerate("abc")}
+        pyarrow.csv.write_csv(pyarrow.table(columns), path)
+        ours = partial(read_columns, path, ["a", "c"], Form(), print)
+        mine, theirs = best_times([ours, partial(pd.read_csv, path, usecols=["a", "c"])])
+        print(
+            f"reading 10 million rows of CSV, over pandas' time, limit 1.5x: {mine / theirs:.2f}x"
+        )
+
+
+CHECKS = {
+    "reading": reading,
+    "defaults": defaults,
+    "first": first,
+    "memory": memory,
+    "growth": growth,
+}
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")

@@ -18,7 +18,6 @@ from bootjack.engine.loop import Job, available_cores, repeat
 from bootjack.lazy import lazy
 from bootjack.random.stream import Stream
 
-
 _WORTH_THREADS = 250_000
 """Fewer draws are done before another thread would have started."""
 

@@ -26,23 +26,23 @@ class BlockedCounts(RepeatedRows):
     tile: int = 8 * 4096
 
     def tiles(self) -> Iterator[Weights]:
-        return self._draw_tiles() if self.sorted_by is None else super().tiles()
+        return self._draw_tiles(self.tile) if self.sorted_by is None else super().tiles()
 
     @lazy
     def counts(self) -> Weights:
-        return np.concatenate(list(self._draw_tiles()), axis=1)
+        return next(self._draw_tiles(self.sample.design.n_units))
 
     def places(self) -> Indices:
         every_place = np.tile(np.arange(self.sample.design.n_units, dtype=np.uint32), self.count)
         in_order = np.repeat(every_place, self.counts.reshape(-1)).reshape(self.count, self.size)
         return self.shuffled(in_order, self.stream)
 
-    def _draw_tiles(self) -> Iterator[Weights]:
+    def _draw_tiles(self, tile: int) -> Iterator[Weights]:
         n, key = self.sample.design.n_units, self.stream.key
         draws_left = np.full(self.count, self.size)
-        for first_row in range(0, n, self.tile):
+        for first_row in range(0, n, tile):
             checkpoint()
-            counts = np.zeros((self.count, min(self.tile, n - first_row)), np.uint8)
+            counts = np.zeros((self.count, min(tile, n - first_row)), np.uint8)
             _draw_tile(key, self.start, first_row, n, self.block, draws_left, counts)
             yield counts
 

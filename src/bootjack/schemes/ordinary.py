@@ -59,6 +59,8 @@ class Rows(Population):
         # Large samples are drawn in tiles, and the features of a tile should serve many resamples.
         if demand.units_only and self._is_blocked(demand):
             return max((1 << 19) // design.n_units, 32)
+        if demand.sorted_by is not None and self._is_blocked(demand):
+            return max((1 << 19) // design.n_units, min((1 << 26) // design.n_units, 8), 1)
         return max(
             (1 << 19) // max(self.size, design.n_units if demand.units_only else self.sample.n), 1
         )

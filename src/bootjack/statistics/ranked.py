@@ -165,25 +165,34 @@ def row_holding(weights: Weights, row: int, passed: float, rank: float) -> tuple
 def _summarise_ranks(
     weights: Weights, values: Floats, n: Floats, ranks: Floats, out: Floats
 ) -> None:
-    for resample in range(out.shape[1]):
-        start, stop = ranks[0, line(ranks[0], resample)], ranks[1, line(ranks[1], resample)]
-        w, x = weights[line(weights, resample)], values[line(values, resample)]
-        first, passed = row_holding(w, 0, 0.0, start)
-        last, passed = row_holding(w, first, passed, stop * (1.0 - 1e-13))
-        low, span = x[first], x[last] - x[first]
-        if low == x[last]:
-            out[0, resample], out[1, resample] = low, 0.0
-            continue
-        if not np.isfinite(span):
-            out[0, resample], out[1, resample] = low + x[last], np.nan
-            continue
-        # Values are measured from the lowest in units of their span, so nothing overflows.
-        per_span = 1.0 / span
-        total = squares = stop - passed
-        for row in range(np.uint64(first + 1), np.uint64(last)):
-            share = (x[row] - low) * per_span
-            total += w[row] * share
-            squares += w[row] * share * share
-        mean = total / (stop - start)
-        out[0, resample] = low + span * mean
-        out[1, resample] = span * np.sqrt(max(squares / (stop - start) - mean * mean, 0.0))
+    """Values are measured from the lowest in units of their span, so that nothing overflows."""
+    ends = np.empty((2, out.shape[1]), np.int64)
+    for r in range(out.shape[1]):
+        start, stop = ranks[0, line(ranks[0], r)], ranks[1, line(ranks[1], r)]
+        w = weights[line(weights, r)]
+        ends[0, r], passed = row_holding(w, 0, 0.0, start)
+        ends[1, r], passed = row_holding(w, ends[0, r], passed, stop * (1.0 - 1e-13))
+        out[0, r] = out[1, r] = stop - passed
+    # A piece of a large sample is read by all resamples while it is in the cache.
+    for piece in range(0, values.shape[1], 1 << 14):
+        for r in range(out.shape[1]):
+            w, x = weights[line(weights, r)], values[line(values, r)]
+            low, total, squares = x[ends[0, r]], 0.0, 0.0
+            per_span = 1.0 / (x[ends[1, r]] - low)
+            first, last = max(ends[0, r] + 1, piece), min(ends[1, r], piece + (1 << 14))
+            for row in range(np.uint64(first), np.uint64(last)):
+                share = (x[row] - low) * per_span
+                total += w[row] * share
+                squares += w[row] * share * share
+            out[0, r] += total
+            out[1, r] += squares
+    for r in range(out.shape[1]):
+        low, high = values[line(values, r), ends[0, r]], values[line(values, r), ends[1, r]]
+        width, span = ranks[1, line(ranks[1], r)] - ranks[0, line(ranks[0], r)], high - low
+        mean, square = out[0, r] / width, out[1, r] / width
+        if low == high:
+            out[0, r], out[1, r] = low, 0.0
+        elif np.isfinite(span):
+            out[0, r], out[1, r] = low + span * mean, span * np.sqrt(max(square - mean**2, 0.0))
+        else:
+            out[0, r], out[1, r] = low + high, np.nan
