@@ -1,5 +1,6 @@
 """The options that every kind of bootstrap shares, checked once."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -8,7 +9,9 @@ import numpy as np
 
 from bootjack.errors import InputError
 from bootjack.inference.levels import Confidence
+from bootjack.inference.methods import method_name
 from bootjack.portable import Portable
+from bootjack.random.stream import seed_from
 
 MAX_REPLICATES = 100_000_000
 """Resamples times terms: 800 MB."""
@@ -33,6 +36,19 @@ class Options:
     """These two are set for each of several groups."""
     caution: float = 1.0
     """Tails are raised to this power, to allow for a statistic that was chosen from the data."""
+
+    @classmethod
+    def from_arguments(cls, arguments: Mapping[str, Any]) -> "Options":
+        """From the keywords of a public function, whose names are the same in all."""
+        errors = arguments.get("standard_error")
+        as_given = ("n_resamples", "n_inner", "precision", "simultaneous", "workers", "progress")
+        return cls(
+            method_name(arguments["method"]),
+            Confidence(arguments["level"], arguments["alternative"]),
+            seed_from(arguments["rng"]),
+            standard_error=Portable(errors) if callable(errors) else errors,
+            **{name: arguments[name] for name in as_given},
+        )
 
     def __post_init__(self) -> None:
         for name, least, most in (

@@ -6,15 +6,12 @@ from typing import Any
 from bootjack.api.by_group import by_roles, grouped
 from bootjack.contracts import Scheme
 from bootjack.engine.crews.hiring import uses_executor
-from bootjack.inference.levels import Confidence
-from bootjack.inference.methods import method_name
 from bootjack.inputs.designs import DesignColumns
 from bootjack.inputs.partitions.opening import is_stored
 from bootjack.inputs.partitions.source import Source
 from bootjack.inputs.samples import Reader, gather, tables
 from bootjack.options import MAX_REPLICATES, Options, whole_number
 from bootjack.plan import analyse, reader_for, resolve_scheme
-from bootjack.portable import Portable
 from bootjack.random.stream import RandomSource, seed_from
 from bootjack.random.words import MAX_ROWS
 from bootjack.resampling import ResampleSequence
@@ -117,18 +114,7 @@ def bootstrap(
     >>> print(f"{result.estimate:.2f}, standard error {result.standard_error:.1f}")
     4.14, standard error 0.7
     """
-    options = Options(
-        method_name(method),
-        Confidence(level, alternative),
-        seed_from(rng),
-        n_resamples,
-        n_inner,
-        precision,
-        simultaneous,
-        Portable(standard_error) if callable(standard_error) else standard_error,
-        workers,
-        progress,
-    )
+    options = Options.from_arguments(locals())
     statistics = resolve(statistic)
     design = DesignColumns(strata, cluster, frequency_weights, sampling_weights)
     if is_stored(data):

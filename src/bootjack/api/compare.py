@@ -5,8 +5,6 @@ from typing import Any
 from bootjack.comparison import Comparison
 from bootjack.contracts import Scheme
 from bootjack.engine.crews.hiring import uses_executor
-from bootjack.inference.levels import Confidence
-from bootjack.inference.methods import method_name
 from bootjack.inputs.designs import DesignColumns
 from bootjack.inputs.partitions.loading import PAIRED
 from bootjack.inputs.partitions.opening import is_stored
@@ -14,7 +12,7 @@ from bootjack.inputs.partitions.source import Source
 from bootjack.inputs.samples import gather_arms
 from bootjack.options import Options
 from bootjack.plan import analyse, reader_for
-from bootjack.random.stream import RandomSource, seed_from
+from bootjack.random.stream import RandomSource
 from bootjack.statistics.catalog import StatisticLike, resolve
 from bootjack.statistics.comparing import contrasts_of
 from bootjack.statistics.effects import EFFECTS
@@ -70,17 +68,7 @@ def compare(
     >>> print(f"{result.estimate:.1f}, p = {result.p_value():.1f}")
     30.6, p = 0.3
     """
-    options = Options(
-        method_name(method),
-        Confidence(level, alternative),
-        seed_from(rng),
-        n_resamples,
-        n_inner,
-        precision,
-        simultaneous,
-        workers=workers,
-        progress=progress,
-    )
+    options = Options.from_arguments(locals())
     if isinstance(statistic, str) and statistic in EFFECTS:
         statistic, contrast = "mean", statistic
     statistics = resolve(statistic)

@@ -5,13 +5,11 @@ from typing import Any
 
 from bootjack.contracts import Scheme
 from bootjack.engine.crews.hiring import uses_executor
-from bootjack.inference.levels import Confidence
-from bootjack.inference.methods import method_name
 from bootjack.inputs.designs import DesignColumns
 from bootjack.inputs.models import likelihood_sample
 from bootjack.models.result import ModelResult
 from bootjack.options import Options
-from bootjack.random.stream import RandomSource, seed_from
+from bootjack.random.stream import RandomSource
 from bootjack.schemes import Parametric
 from bootjack.statistics.models.catalog import parameters
 from bootjack.statistics.models.likelihood import Likelihood
@@ -79,17 +77,7 @@ def fit(
     >>> print(f"{result.estimate:.3f}")
     3.875
     """
-    options = Options(
-        method_name(method),
-        Confidence(level, alternative),
-        seed_from(rng),
-        n_resamples,
-        n_inner,
-        precision,
-        simultaneous,
-        workers=workers,
-        progress=progress,
-    )
+    options = Options.from_arguments(locals())
     specification = Specification.of(log_likelihood, start, bounds, gradient, simulate)
     design = DesignColumns(strata, cluster, frequency_weights, sampling_weights)
     sample = likelihood_sample(data, columns, specification.column_names, design, nan_policy)

@@ -4,14 +4,12 @@ from typing import Any
 
 from bootjack.contracts import Scheme
 from bootjack.engine.crews.hiring import uses_executor
-from bootjack.inference.levels import Confidence
-from bootjack.inference.methods import method_name
 from bootjack.inputs.designs import DesignColumns
 from bootjack.inputs.models import model_data
 from bootjack.inputs.partitions.opening import is_stored
 from bootjack.models.regression import RegressionResult
 from bootjack.options import Options
-from bootjack.random.stream import RandomSource, seed_from
+from bootjack.random.stream import RandomSource
 from bootjack.statistics.models.catalog import coefficients, family_of, fit_regression
 
 
@@ -82,17 +80,7 @@ def regress(
     >>> result.terms, result.estimate.round(2).tolist()
     (('Intercept', 'x'), [0.2, 1.1])
     """
-    options = Options(
-        method_name(method),
-        Confidence(level, alternative),
-        seed_from(rng),
-        n_resamples,
-        n_inner,
-        precision,
-        simultaneous,
-        workers=workers,
-        progress=progress,
-    )
+    options = Options.from_arguments(locals())
     chosen = family_of(family, quantile, k, firth)
     roles = DesignColumns(strata, cluster, frequency_weights, sampling_weights).given()
     roles |= {r: v for r, v in (("offset", offset), ("weights", weights)) if v is not None}
