@@ -104,3 +104,12 @@ def test_the_example(tmp_path, capsys):
     assert re.search(r"rate +3\.635", out)
     assert len(plt.gcf().axes) == 3
     plt.close("all")
+
+
+def test_a_formula_may_spell_columns_in_another_case(capsys):
+    def estimates(formula):
+        law = str(ROOT / "examples/data/law.csv")
+        assert main(["regress", law, formula, "--seed", "1", "--format", "json"]) == 0
+        return [row["estimate"] for row in json.loads(capsys.readouterr().out)["results"]]
+
+    assert estimates("gpa ~ log(`Lsat`) + lsat") == estimates("GPA ~ log(LSAT) + LSAT")

@@ -1,9 +1,14 @@
 """Matching the names that the user typed to those in a file."""
 
+import re
 import unicodedata
 from collections.abc import Sequence
 
 from bootjack.inputs.columns import select
+
+_TOKEN = re.compile(
+    r"""'[^']*'|"[^"]*"|`(?P<quoted>[^`]+)`|[\w.]+\s*(?:\(|=(?!=))|(?P<word>[\w.]+)"""
+)
 
 
 def folded(name: str) -> str:
@@ -17,11 +22,23 @@ def hits(cells: Sequence[str], wanted: Sequence[str]) -> int:
 
 
 def positions(names: Sequence[str], wanted: Sequence[str]) -> list[int]:
-    def as_written(typed: str) -> str:
-        alike = {name for name in names if folded(name) == folded(typed)}
-        return alike.pop() if len(alike) == 1 else typed
+    return select(names, [_as_written(typed, names) for typed in wanted])
 
-    return select(names, [as_written(typed) for typed in wanted])
+
+def _as_written(typed: str, names: Sequence[str]) -> str:
+    alike = {name for name in names if folded(name) == folded(typed)}
+    return alike.pop() if len(alike) == 1 else typed
+
+
+def formula_as_written(formula: str, names: Sequence[str]) -> str:
+    """With the file's spelling of each column. Text, functions and keywords are left alone."""
+
+    def respelled(token: re.Match[str]) -> str:
+        if token["quoted"]:
+            return f"`{_as_written(token['quoted'], names)}`"
+        return _as_written(token["word"], names) if token["word"] else token[0]
+
+    return _TOKEN.sub(respelled, formula)
 
 
 def places(names: Sequence[str], typed: Sequence[str]) -> dict[str, int]:
