@@ -90,6 +90,43 @@ def test_an_id_in_two_strata_is_two_clusters():
     assert_allclose(result.standard_error, robust_error(VISITS), SD_ERROR)
 
 
+def as_days(ids):
+    return pd.to_datetime(ids, unit="D")
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        (A.user, B.user.astype(str)),
+        (A.user.map("{:03}".format), B.user.astype(float)),
+        (A.user.astype("category"), B.user.astype(str).astype("category")),
+        (A.user.to_numpy(), pl.Series(B.user.to_numpy()).cast(pl.String)),
+        (A.user.astype("Int64"), B.user.to_numpy().astype("S")),
+        (as_days(A.user), as_days(B.user).astype(str)),
+    ],
+)
+def test_ids_that_differ_only_in_type_are_refused(first, second):
+    with pytest.raises(bj.InputError, match=r"`cluster`.*differ in type.*one type in both arms"):
+        bj.compare(A.y, B.y, cluster=(first, second), **SEEDED)
+
+
+def test_labels_of_two_types_are_refused_only_where_it_matters():
+    a, b = A.assign(region=A.user % 2), B.assign(region=(B.user % 2).astype(str))
+    with pytest.raises(bj.InputError, match=r"`strata`.*differ in type"):
+        bj.compare(a, b, strata="region", **BY_USER)
+    others = b.assign(user=(B.user + 1000).astype(str))
+    assert "independent" in bj.compare(a, others, strata="region", **BY_USER).scheme
+
+
+@pytest.mark.parametrize("name", ["Bayesian", "MOutOfN", "Balanced"])
+def test_a_scheme_that_cannot_keep_a_small_arm_says_so(name):
+    few, scheme = A[A.user.isin(B.user.unique()[:4])], getattr(bj.schemes, name)()
+    counts = f"only {few.user.nunique()} of the {B.user.nunique()} clusters"
+    with pytest.raises(bj.InputError, match=f"{counts}.*{name}.*scheme=None") as caught:
+        bj.compare(few, B, scheme=scheme, **BY_USER)
+    assert "strat" not in str(caught.value)
+
+
 def test_no_resample_lacks_a_small_arm():
     few = A[A.user.isin(A.user.unique()[:3])]
     result = bj.compare(few, B, **BY_USER)

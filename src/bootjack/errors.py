@@ -28,6 +28,10 @@ class RunError(InputError):
     """Workers or files failed. It ends the whole run, and never counts as one failed group."""
 
 
+class StrataError(InputError):
+    """A scheme cannot work within the sample's strata."""
+
+
 class BootstrapWarning(UserWarning):
     """A result has a serious finding. ``Result.findings`` holds the details."""
 

@@ -41,7 +41,7 @@ def analyse(
 ) -> Analysis:
     scheme, streams = resolve_scheme(scheme), options.streams
     if isinstance(statistics[0], TwoArms):
-        samples = joined(samples)
+        samples = joined(samples, scheme)
         streams = (" and ".join(streams),) if len(streams) > len(samples) else streams
     if isinstance(scheme, Ordinary):
         samples = [_stratified(sample, statistics) for sample in samples]

@@ -7,7 +7,7 @@ import numpy as np
 
 from bootjack.arrays import Indices, Weights
 from bootjack.contracts import Demand, Population, Resamples, Scheme
-from bootjack.errors import InputError
+from bootjack.errors import InputError, StrataError
 from bootjack.jit import kernel
 from bootjack.lazy import lazy
 from bootjack.random.normals import series_log
@@ -31,7 +31,7 @@ class Bayesian(Scheme):
         if size not in (None, sample.design.n_units):
             raise InputError("The Bayesian bootstrap weights all the rows, so leave out `size`.")
         if np.diff(sample.design.edges).min() < 10 and sample.design.strata_edges is not None:
-            raise InputError(
+            raise StrataError(
                 "Dirichlet weights understate the variance of small strata. Use scheme=None."
             )
         return _Posterior(

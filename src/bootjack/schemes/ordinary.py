@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bootjack.contracts import Demand, Population, Resamples, Scheme
-from bootjack.errors import InputError
+from bootjack.errors import StrataError
 from bootjack.random.counts import FEWEST_PLACES
 from bootjack.random.stream import Stream
 from bootjack.random.words import indices
@@ -31,7 +31,7 @@ class Ordinary(Scheme):
 
 def refuse_strata(sample: Sample, what: str) -> None:
     if sample.design.strata_edges is not None:
-        raise InputError(f"{what} would not keep the sizes of the strata. Use the defaults.")
+        raise StrataError(f"{what} would not keep the sizes of the strata. Use the defaults.")
 
 
 def describe_units(sample: Sample) -> str:
