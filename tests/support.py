@@ -11,6 +11,7 @@ import pytest
 from scipy import stats
 
 import bootjack as bj
+from bootjack.inference import methods
 
 X = np.array([2.1, 3.4, 1.9, 5.6, 4.4, 3.8, 2.7, 9.5, 3.1, 4.9])
 Y = np.array([1.2, 2.9, 2.2, 4.1, 4.8, 2.6, 3.0, 7.7, 2.0, 5.5])
@@ -18,36 +19,16 @@ TIED = np.array([1.0, 2, 2, 3, 3, 3, 3, 3, 4, 4, 5])
 RATIO_OF_ZEROS = ([2, 0, 0, 5, 0, 0, 1, 3], [1, 0, 0, 2, 0, 0, 0, 0])
 OPEN = (-np.inf, np.inf)
 
+METHODS = ["auto", *methods.METHODS]
 RESAMPLED_METHODS = [
-    "percentile",
-    "basic",
     "normal",
-    "bc",
-    "bca",
-    "expanded",
-    "expanded-bca",
-    "studentized",
-    "symmetric",
-    "guarded",
-    "double",
-]
-METHODS = [
-    *RESAMPLED_METHODS,
     *(
-        "auto",
-        "boundary",
-        "expanded-t",
-        "sandwich",
-        "inverted",
-        "t",
-        "scaled-t",
-        "combined",
-        "chi-square",
-        "binomial",
-        "order-statistic",
-        "none",
+        name
+        for name, method in methods.METHODS.items()
+        if method.needs and not method.only_for and name != "boundary"
     ),
 ]
+"""Those that read two limits of any statistic from its resamples."""
 
 RARE = 1e-5
 """The chance that one check of a distribution fails on correct code, for a new seed."""

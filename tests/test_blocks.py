@@ -7,10 +7,11 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from references import columns_for, reference
 from scipy import signal, stats
+from statsmodels.tsa.stattools import acf
 from support import assert_frequencies, assert_mean, assert_spread, limits, run
 
 import bootjack as bj
-from bootjack.schemes import Block, block_length
+from bootjack.schemes import Block
 
 each_kind = pytest.mark.parametrize("kind", ["stationary", "circular", "moving"])
 
@@ -73,14 +74,25 @@ def test_a_function_sees_the_rows_in_block_order(kind):
     assert result.replicates.mean() == pytest.approx(0.95 * result.estimate, abs=0.02)
 
 
+def published_length(x, kind, further_lags):
+    """Politis and White's rule, written out. With one further lag it is arch's."""
+    n, correlations = x.size, acf(x, nlags=100)
+    is_small = np.abs(correlations) < 2 * np.sqrt(np.log10(n) / n)
+    m = next(m for m in range(1, 50) if is_small[m + 1 : m + 6].all()) + further_lags
+    lags = np.abs(np.arange(-2 * m, 2 * m + 1))
+    tapered = np.interp(lags, [m, 2 * m], [1, 0]) * correlations[lags]
+    divisor = (2 if kind == "stationary" else 4 / 3) * tapered.sum() ** 2
+    return np.cbrt(2 * (lags @ tapered) ** 2 / divisor * n)
+
+
 @pytest.mark.parametrize("kind", ["stationary", "circular"])
 @pytest.mark.parametrize(("n", "coefficient"), [(300, 0.4), (2000, 0.7), (100_000, 0.5)])
-def test_the_automatic_length_is_a_multiple_of_the_usual_one(kind, n, coefficient):
+def test_the_automatic_length_is_three_times_the_published_one(kind, n, coefficient):
     x = series(n, coefficient)
-    usual = pytest.importorskip("arch.bootstrap").optimal_block_length(x)[kind].item()
     length = int(run(x, scheme=Block(kind), n_resamples=99).scheme.split()[-1].replace(",", ""))
-    # The two read the rule's window of small correlations one lag apart.
-    assert length == pytest.approx(math.ceil(block_length._FOR_COVERAGE * usual), rel=0.3)
+    assert length == math.ceil(3 * published_length(x, kind, 0))
+    theirs = pytest.importorskip("arch.bootstrap").optimal_block_length(x)[kind].item()
+    assert theirs == pytest.approx(published_length(x, kind, 1))
 
 
 @each_kind

@@ -54,6 +54,13 @@ def test_a_baseline_adds_the_contrasts(shell):
     assert answer["contrasts"]["results"] == rows(groups.contrasts("placebo", "lift"))
 
 
+def test_the_contrasts_need_not_be_simultaneous(shell):
+    text = "x,g\n" + "".join(f"{k * k % 17},{k % 4}\n" for k in range(40))
+    command = "ci - --by g --baseline 0 --method percentile --n-resamples 99"
+    assert "or --no-simultaneous" in shell(command, text)[2]
+    assert len(shell.json(f"{command} --no-simultaneous", text)["contrasts"]["results"]) == 3
+
+
 @pytest.mark.parametrize("separator", [",", ";", " , "])
 def test_labels_stay_text_and_sort_naturally(shell, separator):
     labels = ["-1", "007", "7", "10", "NA", "site 2", "Site 10"]

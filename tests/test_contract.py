@@ -78,7 +78,7 @@ def test_it_works_or_is_refused(scheme, family, method):
         assert np.isfinite([result.low, result.high]).all()
 
 
-def test_no_method_is_left_out():
+def test_an_unknown_method_is_answered_with_the_list():
     with pytest.raises(bj.InputError) as caught:
         run(A, method="?")
     assert set(str(caught.value).partition("Use ")[2].rstrip(".").split(", ")) == set(METHODS)

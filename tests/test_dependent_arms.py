@@ -174,6 +174,8 @@ def test_blocks_do_not_cut_one_series_in_two(shell, tmp_path):
     command = f"compare {path} --columns y --by arm --groups 1 0 --scheme block"
     VISITS.to_csv(path, index=False)
     assert "alternate in one series" in shell(command)[2]
+    by_group = f"ci {path} --columns y --by arm --baseline 0 --scheme block"
+    assert shell(by_group)[2].startswith("Error: The rows of the two arms alternate")
     runs.to_csv(path, index=False)
     estimates = [
         bj.bootstrap(runs, by="arm", **blocks).contrasts(0).estimate,

@@ -24,6 +24,7 @@ from threadpoolctl import threadpool_info
 
 import bootjack as bj
 from bootjack.engine import loop
+from bootjack.engine.crews import vigil
 
 LARGE = FRAME.y.to_numpy()
 posix_only = pytest.mark.skipif(os.name != "posix", reason="sends signals")
@@ -292,6 +293,51 @@ def test_an_executor_that_is_closed_during_the_call(kind, request, tmp_path):
     threading.Thread(target=close, daemon=True).start()
     with pytest.raises(bj.InputError, match=r"The executor (was shut down|takes no work)"):
         run(X, slow, n_resamples=9999, executor=own)
+
+
+@pytest.fixture
+def small_cluster(monkeypatch):
+    from distributed import Client, LocalCluster
+
+    monkeypatch.setattr(vigil, "BETWEEN_LOOKS", 0.0)
+    monkeypatch.setattr(vigil, "BEFORE_WARNING", 0.0)
+    local = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": None}
+    scheduler = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    with (
+        LocalCluster(n_workers=1, processes=False, scheduler_kwargs=scheduler, **local) as cluster,
+        Client(cluster, set_as_default=False) as own,
+    ):
+        yield own
+
+
+def test_a_cluster_that_loses_all_its_workers(small_cluster, monkeypatch, caplog):
+    monkeypatch.setattr(vigil, "BEFORE_GIVING_UP", 0.5)
+    submit = small_cluster.submit
+
+    def lose_workers(*arguments, **keywords):
+        small_cluster.cluster.scale(0)
+        while small_cluster.nthreads():
+            time.sleep(0.01)
+        return submit(*arguments, **keywords)
+
+    monkeypatch.setattr(small_cluster, "submit", lose_workers)
+    with pytest.raises(bj.InputError, match="has had no workers for"):
+        run(X, lambda x: x.mean(), executor=small_cluster)
+    assert caplog.text.count("The Dask cluster has no workers") == 1
+
+
+def test_a_cluster_that_gets_its_workers_late(small_cluster, caplog):
+    small_cluster.retire_workers(list(small_cluster.nthreads()))
+
+    def start_a_worker():
+        while "has no workers" not in caplog.text:
+            time.sleep(0.01)
+        small_cluster.cluster.scale(2)
+
+    threading.Thread(target=start_a_worker, daemon=True).start()
+    result = run(X, lambda x: x.mean(), executor=small_cluster)
+    assert_array_equal(result.replicates, run(X, lambda x: x.mean()).replicates)
+    assert "has no workers" in caplog.text
 
 
 def test_a_full_temporary_folder(processes, monkeypatch):

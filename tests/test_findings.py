@@ -81,6 +81,13 @@ def test_another_interval_warns_only_of_what_is_new():
     assert "of the variance" not in str(caught[0].message)
 
 
+@pytest.mark.parametrize(("method", "advice"), [("auto", "scaled-t"), ("expanded-bca", "auto")])
+def test_a_tail_out_of_reach_advises_a_method_that_is_not_in_use(method, advice):
+    options = {"level": 0.9999, "n_resamples": 19_999}
+    result = run(skewed(12), lambda x, axis: np.median(x, axis), method=method, **options)
+    assert f"method='{advice}'" in finding(result, "few-resamples").remedy
+
+
 def test_under_two_percent_of_normal_samples_warn():
     samples = np.random.default_rng(0).normal(size=(500, 30))
     results = (bj.bootstrap(sample, rng=seed) for seed, sample in enumerate(samples))

@@ -192,6 +192,16 @@ def test_contrasts_survive_a_bad_group():
     assert np.isfinite(contrasts.table().p_value[:3]).all()
 
 
+def test_too_many_simultaneous_contrasts_are_refused_as_such():
+    x, labels = many_groups([5] * 600)
+    with pytest.raises(bj.InputError, match=r"Simultaneous .* 599 terms.*simultaneous=False"):
+        run(x, by=labels, n_resamples=None).contrasts(0)
+    result = run(x[:50], by=labels[:50], n_resamples=99)
+    with pytest.raises(bj.InputError, match=r"9 simultaneous intervals.*359, or simultaneous=F"):
+        result.contrasts(0)
+    assert np.isfinite(result.contrasts(0, simultaneous=False).low).all()
+
+
 def test_workers_and_pickling_change_nothing():
     one, two = (run(FRAME.x, by=np.arange(120) % 17, workers=k, method="auto") for k in (1, 2))
     copy = pickle.loads(pickle.dumps(one))
@@ -206,7 +216,7 @@ def test_bad_requests():
         run(FRAME.x, by=[None] * 120)
     with pytest.raises(bj.InputError, match="one column's name"):
         run(FRAME, strata=["g", "x"])
-    with pytest.raises(bj.InputError, match="Group 'e' has only one row"):
+    with pytest.raises(bj.InputError, match=r"^Group 'e' has only one row"):
         run(with_rows("e", [1.0]), by="g").contrasts("e")
     with pytest.raises(bj.InputError, match="baseline is 'z'"):
         run(FRAME, by="g").contrasts("z")

@@ -29,7 +29,8 @@ def diagnose(
         about_term += findings.about_replicates(evidence, method)
         if _may_read_influence(evidence, method, is_automatic):
             about_term += findings.about_influence(evidence, partial(_locate, analysis, k))
-        about_term += findings.about_limits(evidence, method, tail, {s: own[s > 0] for s in sides})
+        asked = {side: own[side > 0] for side in sides}
+        about_term += findings.about_limits(evidence, method, tail, asked, is_automatic)
         found += [replace(finding, term=analysis.names[k]) for finding in about_term]
     return tuple(found)
 

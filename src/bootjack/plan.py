@@ -175,8 +175,8 @@ def _resamples(run: Run, terms: int, options: Options) -> tuple[int, int]:
     if options.n_resamples:
         return options.n_resamples, options.n_resamples
     tail = options.confidence.tail**options.caution
-    shared = tail / terms if options.simultaneous else tail
-    least = max(resamples_for(tail, _IN_EACH_TAIL), resamples_for(shared, 10))
+    shared = resamples_to_hold_together(tail, terms) if options.simultaneous else 0
+    least = max(resamples_for(tail, _IN_EACH_TAIL), shared)
     rows = sum(population.sample.n for population in run.populations)
     work = sum(p.sample.design.n_units for p in run.populations) if run.demand.units_only else rows
     usual = options.usual_resamples or usual_resamples(work)
@@ -184,6 +184,17 @@ def _resamples(run: Run, terms: int, options: Options) -> tuple[int, int]:
     affordable = (100 if run.populations[0].kind == "model" else 50) // rows
     outer = min(usual, 1000 * max(affordable, 2) - 1 if is_batched else 999)
     return max(outer if options.precision else usual, least), max(outer, least)
+
+
+def resamples_to_hold_together(tail: float, terms: int) -> int:
+    needed = resamples_for(tail / terms, 10)
+    if terms > 1 and needed * terms > MAX_REPLICATES:
+        raise InputError(
+            f"Simultaneous intervals for {terms:,} terms need {needed:,} resamples of each, and "
+            f"the limit is {MAX_REPLICATES:,} replicates in all. Use simultaneous=False for "
+            "intervals that hold one at a time, or fewer terms or groups, or a lower level."
+        )
+    return needed
 
 
 def require_room(n_resamples: int, terms: int) -> None:

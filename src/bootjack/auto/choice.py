@@ -3,6 +3,7 @@
 import numpy as np
 
 from bootjack.auto import models
+from bootjack.auto.far_tails import reaching_far
 from bootjack.engine.track import Track
 from bootjack.inference.methods import is_combinable
 from bootjack.lazy import lazy
@@ -16,8 +17,6 @@ GUARDED = {"t": 200, "chi-square": 50, None: 200}
 """The most rows for which the studentized interval is guarded, by the term's normal theory."""
 SMOOTHED_NESTED = 100
 """Smoothing steadies the inner standard errors of a median, which pays up to this size."""
-FAR_TAILS = 9
-"""With fewer degrees of freedom, the replicates end too soon for high levels and small p-values."""
 LARGE = 10_000
 """Beyond this, BCa is as accurate as the studentized interval, and cheaper."""
 
@@ -37,10 +36,10 @@ class _Chooser:
 
     def choose(self, index: int, term: Term) -> str:
         if isinstance(term, ModelTerm):
-            return models.choose(self.track, term)
-        method = self._for_statistic(index, term)
-        is_short = method.startswith("expanded") and self.track.degrees[index] < FAR_TAILS
-        return "expanded-t" if is_short else method
+            method = models.choose(self.track, term)
+        else:
+            method = self._for_statistic(index, term)
+        return reaching_far(method, self.track, index)
 
     def _for_statistic(self, index: int, term: Term) -> str:
         if term.successes is not None:

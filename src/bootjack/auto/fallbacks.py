@@ -7,6 +7,7 @@ import numpy as np
 
 from bootjack.auto import models
 from bootjack.auto.choice import FEWEST_ROWS
+from bootjack.auto.far_tails import reaching_far
 from bootjack.contracts import Population
 from bootjack.errors import StatisticError
 from bootjack.inference.evidence import Evidence
@@ -120,7 +121,7 @@ def _repaired(preferred: str, evidence: Evidence, samples: Sequence[Sample]) -> 
 
 def _without_errors(evidence: Evidence) -> str:
     if isinstance(evidence.term, ModelTerm):
-        return models.expanded_for(evidence.term)
+        return reaching_far("expanded", evidence.source, evidence.index)
     return "basic" if "jackknife" in evidence.source.population.refusals else "expanded-bca"
 
 

@@ -13,7 +13,6 @@ FEWEST_DEGREES = {
     "wild rows": 4.0,
     "wild clusters": 1.5,
     "quantile": 6.0,
-    "far tails": 50.0,
 }
 """With fewer, such resamples cannot show how uncertain a standard error is."""
 FEWEST_UNITS = 5
@@ -39,23 +38,19 @@ def choose(track: Track, term: ModelTerm) -> str:
         kind_of_wild = "wild clusters" if design.is_clustered else "wild rows"
         return "inverted" if term.degrees >= FEWEST_DEGREES[kind_of_wild] else "sandwich"
     if not term.is_linear or kind == "blocks":
-        return expanded_for(term)
+        return "expanded"
     if kind == "weights":
         return "expanded" if term.degrees >= FEWEST_DEGREES[kind] else "sandwich"
     if term.robust and not design.is_clustered:
         # The replicates of a quantile regression are spread widely enough.
         return "percentile" if term.degrees >= FEWEST_DEGREES["quantile"] else "sandwich"
     if term.degrees > MANY_DEGREES or not track.has_errors:
-        return expanded_for(term)
+        return "expanded"
     if kind == "responses":
         return "studentized"
     if design.is_clustered or np.diff(design.edges).mean() < FEWEST_UNITS:
-        return expanded_for(term)  # few units give standard errors too noisy to studentize with
+        return "expanded"  # few units give standard errors too noisy to studentize with
     return "guarded"
-
-
-def expanded_for(term: ModelTerm) -> str:
-    return "expanded" if term.degrees >= FEWEST_DEGREES["far tails"] else "expanded-t"
 
 
 def reasons(term: ModelTerm, method: str) -> list[Finding]:

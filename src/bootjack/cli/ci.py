@@ -89,7 +89,9 @@ def ci(
         if not labels or not isinstance(result, GroupedResult):
             return result
         kind = [] if groups.contrast is None else [groups.contrast]
-        return _Contrasted(result, result.contrasts(labels if labels[1:] else labels[0], *kind))
+        baseline = labels if labels[1:] else labels[0]
+        is_joint = inference.simultaneous is not False
+        return _Contrasted(result, result.contrasts(baseline, *kind, simultaneous=is_joint))
 
     return Job(work, file, stat, inference, output)
 

@@ -124,7 +124,7 @@ class Inference(Running):
     level: Level = None
     alternative: Alternative = None
     simultaneous: Annotated[
-        bool | None, option("Make the intervals of all terms hold together.", negative=())
+        bool | None, option("Make the intervals of all terms hold together, as --baseline does.")
     ] = None
     n_resamples: Resamples = None
     precision: Annotated[

@@ -100,7 +100,9 @@ def joined(
 ) -> Grouped:
     sound = next((o.analysis for o in outcomes if isinstance(o, Outcome)), None)
     if sound is None:
-        raise InputError(f"No group can be used. In group {groups[0].label!r}: {outcomes[0]}")
+        if isinstance(first := outcomes[0], InputError) and len(set(map(str, outcomes))) == 1:
+            raise first  # the cause is the request or the baseline, and not any one group
+        raise InputError(f"No group can be used. In group {groups[0].label!r}: {first}")
     nothing = _no_track(sound)
     evidence: list[Evidence] = []
     preferred: list[str] = []

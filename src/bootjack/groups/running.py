@@ -16,9 +16,14 @@ from bootjack.engine.crews.hiring import lent_crew
 from bootjack.engine.loop import available_cores, repeat
 from bootjack.errors import InputError, RunError
 from bootjack.groups.joining import Group, Grouped, Outcome, joined
-from bootjack.inference.levels import resamples_for
 from bootjack.options import Options
-from bootjack.plan import analyse, require_room, resolve_scheme, usual_resamples
+from bootjack.plan import (
+    analyse,
+    require_room,
+    resamples_to_hold_together,
+    resolve_scheme,
+    usual_resamples,
+)
 from bootjack.schemes import Ordinary
 from bootjack.terms import Finding
 
@@ -44,11 +49,10 @@ def analyse_groups(
     usual = min(
         usual_resamples(max(g.n for g in groups)), max(_USUAL_REPLICATES // len(groups), 1000) - 1
     )
-    if options.simultaneous:
-        usual = max(
-            usual, resamples_for(options.confidence.tail / (len(groups) * len(statistics)), 10)
-        )
-    require_room(options.n_resamples or usual, len(groups) * len(statistics))
+    terms = len(groups) * len(statistics)
+    if options.simultaneous and not options.n_resamples:
+        usual = max(usual, resamples_to_hold_together(options.confidence.tail, terms))
+    require_room(options.n_resamples or usual, terms)
     may_stack = (
         len(groups) >= _WORTH_STACKING
         and isinstance(resolve_scheme(scheme), Ordinary)
@@ -73,8 +77,8 @@ def analyse_groups(
                 samples = [samples[0].with_numbers(columns, samples[0].names[0])]
             analysis = analyse(samples, statistics, scheme, own)
             if count == 1 or all(np.isfinite(t.estimator.estimate).all() for t in analysis.tracks):
-                terms = len(analysis.evidence)
-                return [Outcome(analysis, range(k, terms, count), is_stacked) for k in range(count)]
+                end = len(analysis.evidence)
+                return [Outcome(analysis, range(k, end, count), is_stacked) for k in range(count)]
         except RunError:
             raise
         except InputError as error:

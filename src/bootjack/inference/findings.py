@@ -180,7 +180,7 @@ def _remedy_for_influence(evidence: Evidence) -> str:
 
 
 def about_limits(
-    evidence: Evidence, name: str, tail: float, limits: dict[Side, float]
+    evidence: Evidence, name: str, tail: float, limits: dict[Side, float], is_automatic: bool
 ) -> Iterator[Finding]:
     if name == "none" or not math.isfinite(evidence.estimate):
         return
@@ -215,7 +215,7 @@ def about_limits(
         yield from _pivots(evidence)
     if method.adjusted_tail:
         smallest = min(method.adjusted_tail(evidence, tail, side) for side in limits)
-        yield from _few_resamples(evidence, name, smallest, tail)
+        yield from _few_resamples(evidence, name, smallest, tail, is_automatic)
 
 
 def _open_limit(evidence: Evidence, name: str, side: Side) -> Finding:
@@ -250,16 +250,16 @@ def _pivots(evidence: Evidence) -> Iterator[Finding]:
 
 
 def _few_resamples(
-    evidence: Evidence, name: str, smallest: float, tail: float
+    evidence: Evidence, name: str, smallest: float, tail: float, is_automatic: bool
 ) -> Iterator[Finding]:
     beyond = smallest * (evidence.tails.total + 1)
     if beyond < 5 and smallest < tail:
         needed = resamples_for(max(smallest, 1e-12), 10)
-        more = f"Use n_resamples={needed:,} or more." if needed < 1e7 else "Use method='auto'."
+        other = "a lower level, or method='scaled-t'" if is_automatic else "method='auto'"
         yield Finding(
             "few-resamples",
             f"The {name} interval reaches into a tail of {smallest:.2g}, where "
             f"{'no replicate lies' if beyond < 1 else 'only a few replicates lie'}.",
-            more,
+            f"Use n_resamples={needed:,} or more." if needed < 1e7 else f"Use {other}.",
             serious=beyond < 1,
         )

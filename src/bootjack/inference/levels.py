@@ -49,10 +49,12 @@ def resamples_for(tail: float, beyond: int = 1) -> int:
     return math.ceil(beyond / tail * (1.0 - 1e-9)) - 1
 
 
-def require_resamples(n_resamples: int, tail: float, level: float) -> None:
+def require_resamples(n_resamples: int, tail: float, level: float, together: int = 1) -> None:
+    """`together` is the number of intervals that share the level."""
     least = resamples_for(tail)
     if n_resamples < least:
+        scope = f" for {together:,} simultaneous intervals" * (together > 1)
         raise InputError(
-            f"{n_resamples:,} resamples cannot reach the level {level:.10g}. "
-            f"Use n_resamples of at least {least:,}."
+            f"{n_resamples:,} resamples cannot reach the level {level:.10g}{scope}. "
+            f"Use n_resamples of at least {least:,}{', or simultaneous=False' * (together > 1)}."
         )

@@ -10,6 +10,7 @@ from bootjack import interrupt
 from bootjack.arrays import Floats
 from bootjack.engine.crews.crew import Crew, Job, awaited, submitted
 from bootjack.engine.crews.parcels import outcome, pack, perform
+from bootjack.engine.crews.vigil import Vigil
 from bootjack.errors import RunError
 
 
@@ -19,6 +20,7 @@ class Cluster(Crew):
             raise RunError("The Dask client is closed or asynchronous. Pass a running, plain one.")
         self.client, self.slots = client, max(sum(client.nthreads().values()), 1)
         self._parcels: dict[str, Any] = {}
+        self._vigil = Vigil(client)
 
     def hand(self, job: Job) -> Job:
         parcels = [self._parcel(name, contents) for name, contents in pack(job)]
@@ -43,7 +45,7 @@ class Cluster(Crew):
         from distributed import KilledWorker
 
         try:
-            return awaited(future)
+            return awaited(future, self._vigil.check)
         except KilledWorker as error:
             raise RunError(
                 "Every worker that took one of the tasks died: the function may crash, or fill "

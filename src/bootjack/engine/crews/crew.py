@@ -29,13 +29,14 @@ class Crew(ABC):
         """Stop whatever still runs, and free what was sent."""
 
 
-def awaited(future: Any) -> Any:
-    """The result of a task, which is cancelled if its caller gives up."""
+def awaited(future: Any, meanwhile: Callable[[], None] = lambda: None) -> Any:
+    """The result of a task, which is cancelled if its caller gives up or `meanwhile` raises."""
     done = threading.Event()  # Dask's own timeouts can lose a result that comes just then
     future.add_done_callback(lambda _: done.set())
     try:
         while not done.wait(0.1):
             checkpoint()
+            meanwhile()
     except BaseException:
         if not future.done():
             future.cancel()
