@@ -30,16 +30,21 @@ class Demand:
     quantiles: frozenset[float] = frozenset()
     """Given if nothing is read but these quantiles of that column."""
     units_only: bool = False
-    """Whether the weights of the units are enough, without those of their rows."""
+    """Whether the weights of the units, in tiles, are enough."""
+    readers: int = 1
     total: int = 0
     """How many resamples the whole run has."""
 
     def __or__(self, other: "Demand") -> "Demand":
-        if self.sorted_by is None or self.sorted_by != other.sorted_by:
-            return Demand(self.rows or other.rows, units_only=self.units_only and other.units_only)
-        if not (self.quantiles and other.quantiles):
-            return Demand(sorted_by=self.sorted_by)
-        return Demand(sorted_by=self.sorted_by, quantiles=self.quantiles | other.quantiles)
+        is_sorted = self.sorted_by == other.sorted_by
+        has_quantiles = is_sorted and self.quantiles and other.quantiles
+        return Demand(
+            self.rows or other.rows,
+            self.sorted_by if is_sorted else None,
+            self.quantiles | other.quantiles if has_quantiles else frozenset(),
+            self.units_only and other.units_only,
+            self.readers + other.readers,
+        )
 
 
 @dataclass(eq=False)
@@ -60,6 +65,7 @@ class Resamples(ABC):
 
     has_rows: ClassVar[bool] = True
     """False if the weights are fractions, so that there are no rows to hand to a function."""
+    has_values: ClassVar[bool] = False
 
     @property
     def count(self) -> int:
@@ -74,12 +80,20 @@ class Resamples(ABC):
         """The rows in each resample: one number, or an array if clusters make it vary."""
         return self.size
 
-    def values(self) -> Floats | None:
-        """New values, if that is what they are: (columns, resamples, rows)."""
-        return None
+    def values(self) -> Floats:
+        """(columns, resamples, rows)."""
+        raise NotImplementedError
 
-    def sorted_values(self, column: int) -> Floats | None:
-        return None
+    def pieces(self) -> Iterator[Floats]:
+        """The values, some rows at a time. The first piece is a fair sample of them all."""
+        yield self.values()
+
+    def sorted_values(self, column: int) -> Floats:
+        raise NotImplementedError
+
+    def is_sorted_by(self, column: int) -> bool:
+        """Whether the draws were made over that column's ranks."""
+        return False
 
     def weights(self, sorted_by: int | None = None) -> Weights:
         """Of each row, sampling weights included: in the sample's order, or sorted by a column."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from bootjack.arrays import Flags, Floats, Indices, Weights
 from bootjack.lazy import lazy
+from bootjack.ordering import places_by_kind
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,11 +68,6 @@ class Design:
         return np.array([self.count]) if self.strata_edges is None else np.diff(self.strata_edges)
 
     @lazy
-    def copies_up_to(self) -> Indices:
-        assert self.copies is not None
-        return np.cumsum(self.copies, dtype=np.int64)
-
-    @lazy
     def stratum_of_units(self) -> Indices:
         """For each unit, the first unit of its stratum; and below that, the stratum's size."""
         sizes = np.diff(self.edges)
@@ -83,17 +79,20 @@ class Design:
             return np.ones(self.n_units, np.intp)
         return np.bincount(self.unit_of_rows, minlength=self.n_units)
 
+    def totals_by_unit(self, kinds: Indices, count: int) -> Floats:
+        """The sampling weight of each cluster's rows of each kind: (kinds, clusters)."""
+        cells = np.multiply(self.unit_of_rows, count, dtype=np.intp)  # type: ignore[arg-type]
+        cells += kinds
+        totals = np.bincount(cells, self.weights, self.n_units * count)
+        return totals.reshape(-1, count).T.astype(np.float64)
+
     def row_weights(self, n: int) -> Weights:
         """Those of the sample itself."""
         return np.ones(n, np.uint8) if self.given_weights is None else self.given_weights
 
     def stratified(self, strata: Indices | Flags, order: Indices | None = None) -> "Design":
         """Rows in strata that are numbered from 0. Within each, they follow any `order`."""
-        sizes, units = np.bincount(strata, minlength=2), np.empty(strata.size, np.uint32)
-        narrow = strata.astype(np.min_scalar_type(sizes.size))  # which NumPy sorts by radix
-        rows = np.argsort(narrow if order is None else narrow[order], kind="stable")
-        units[rows if order is None else order[rows]] = np.arange(strata.size, dtype=np.uint32)
-        edges = np.concatenate([[0], np.cumsum(sizes)])
+        units, edges = places_by_kind(strata, order)
         return replace(self, unit_of_rows=units, strata_edges=edges)
 
     def rows_of(self, units: Indices) -> tuple[Indices, Indices | None]:

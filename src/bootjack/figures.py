@@ -209,7 +209,7 @@ def has_two_columns(analysis: Analysis) -> bool:
 def _density(population: Population, seed: int) -> smoothing.Smoothing:
     """From the scheme's own values, so that it shows shrinking, bounds and adaptive widths."""
     drawn = population.draw(Stream.of(seed).child(0), 0, 1, Demand()), population.ideal(1 << 21)
-    resample, ideal = (np.ravel(each.values()) for each in drawn)  # type: ignore[union-attr, arg-type]
+    resample, ideal = (np.ravel(each.values()) for each in drawn)  # type: ignore[union-attr]
     low, high = style.window(ideal, style.window(population.sample.column(0)))
     counts, edges = np.histogram(ideal, 300, (low, high))
     weights = np.hanning(7)

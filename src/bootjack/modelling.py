@@ -93,6 +93,8 @@ class ModelScheme(Scheme):
 class Responses(Resamples):
     """Resamples that keep every row and its covariates. Their `values` are the new responses."""
 
+    has_values = True
+
     @abstractmethod
     def responses(self, chosen: Indices | slice) -> Floats:
         """Those of some of the resamples, which may be all that there is room for."""

@@ -11,6 +11,7 @@ from bootjack.arrays import Flags, Floats, Indices
 from bootjack.design import Design
 from bootjack.errors import InputError
 from bootjack.lazy import lazy
+from bootjack.ordering import rising_order
 
 Agreement = Callable[[Sequence[Any], Sequence[Any]], bool]
 """Whether a user's function has the same value on two sets of arguments."""
@@ -71,6 +72,7 @@ class Sample:
     _sorted: dict[int, Floats] = field(default_factory=dict, repr=False)
     _orders: dict[int, Indices] = field(default_factory=dict, repr=False)
     _units: dict[int, Indices] = field(default_factory=dict, repr=False)
+    _weights: dict[int, Floats] = field(default_factory=dict, repr=False)
 
     holds_rows: ClassVar[bool] = True
     """False for streamed data, of which the arguments are only a sketch."""
@@ -133,12 +135,9 @@ class Sample:
         return self._sorted[index]
 
     def order(self, index: int) -> Indices:
-        """The rows by rising value in one column. A lone column's ties are alike, so any order of
-        them will do, which is quicker."""
+        """The rows by rising value in one column."""
         if index not in self._orders:
-            self._orders[index] = np.argsort(self.column(index), stable=len(self.names) > 1).astype(
-                np.uint32
-            )
+            self._orders[index] = rising_order(self.column(index))
         return self._orders[index]
 
     @lazy
@@ -170,10 +169,6 @@ class Sample:
         if sorted_by not in self._weights:
             self._weights[sorted_by] = weights[self.order(sorted_by)]
         return self._weights[sorted_by]
-
-    @lazy
-    def _weights(self) -> dict[int, Floats]:
-        return {}
 
     def take(self, rows: Indices, new_ids: Indices | None = None) -> list[Any]:
         taken, first = [], 0

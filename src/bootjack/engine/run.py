@@ -20,6 +20,7 @@ from bootjack.random.stream import Stream
 
 _WORTH_THREADS = 250_000
 """Fewer draws are done before another thread would have started."""
+_LISTED = Demand(rows=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +84,7 @@ class Run:
         shared_noise: bool = False,
     ) -> Floats:
         """Draws `each` resamples from every resample, and reduces their (terms, outer, each)."""
-        batch = self._batch([estimator], Demand(rows=True))
+        batch = self._batch([estimator], replace(self.demand, units_only=False))
         streams = self._inner_streams()
 
         def job(start: int, stop: int) -> Floats:
@@ -97,16 +98,17 @@ class Run:
                 pieces.append(estimator.evaluate(*inner))
             return reduce_inner(np.concatenate(pieces, axis=1).reshape(-1, stop - start, each))
 
-        return self.spread(job, self.n_outer, max(1, batch // each), [estimator])
+        chunk = min(max(1, batch // each), self._batch([estimator], _LISTED))
+        return self.spread(job, self.n_outer, chunk, [estimator])
 
     def first_inner(self, estimator: Estimator, each: int) -> Floats:
         """The terms on resamples of the sample itself, from the second level's shared noise."""
         sources = list(zip(self.populations, self._inner_streams(), strict=True))
 
         def job(start: int, stop: int) -> Floats:
-            return estimator.evaluate(*(p.draw(s, start, stop, self.demand) for p, s in sources))
+            return estimator.evaluate(*(p.draw(s, start, stop, _LISTED) for p, s in sources))
 
-        return self.spread(job, each, self._batch([estimator], self.demand), [estimator])
+        return self.spread(job, each, self._batch([estimator], _LISTED), [estimator])
 
     def _inner_streams(self) -> list[Stream]:
         return [stream.child("inner") for stream in self._streams]

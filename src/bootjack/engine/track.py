@@ -49,7 +49,8 @@ class Track:
         track.replicates = block[0]
         if rescaling := track._rescaling:
             estimate = self.estimator.estimate[:, None]
-            track.replicates = estimate + rescaling[0] * (block[0] - estimate)
+            with np.errstate(invalid="ignore"):
+                track.replicates = estimate + rescaling[0] * (block[0] - estimate)
         track._replicate_errors = block[1] if len(block) > 1 else None
         return track
 

@@ -6,15 +6,25 @@ import numpy as np
 
 from bootjack.arrays import Floats
 from bootjack.jit import exact_kernel, helper
-from bootjack.random.normals import series_log
-from bootjack.random.words import Word, uniform, word
+from bootjack.random.normals import normals, series_log
+from bootjack.random.stream import Stream
+from bootjack.random.words import Word, uniform, uniforms, word
 
 
-def gammas(shapes: Floats, normals: Floats, uniforms: Floats) -> Floats:
-    """In place of the normal draws. A shape, at least 1, is for one line or for all."""
-    out = normals.reshape(shapes.size, -1)
-    _replace_normals(shapes, uniforms.reshape(out.shape), out)
-    return out.reshape(normals.shape)
+def gamma_table(stream: Stream, start: int, stop: int, shapes: Floats) -> Floats:
+    """A line for each shape, and a column for each of the resamples `start` to `stop`."""
+    z, u = (
+        draw(stream.child(name).key, start, stop, shapes.size).T.copy()
+        for name, draw in (("z", normals), ("u", uniforms))
+    )
+    return gammas(shapes, z, u)
+
+
+def gammas(shapes: Floats, z: Floats, u: Floats) -> Floats:
+    """In place of the normal draws `z`. A shape, at least 1, is for one line or for all."""
+    out = z.reshape(shapes.size, -1)
+    _replace_normals(shapes, u.reshape(out.shape), out)
+    return out.reshape(z.shape)
 
 
 @helper

@@ -1,18 +1,21 @@
 """Balanced resampling (Davison, Hinkley and Schechtman 1986)."""
 
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
-from bootjack.arrays import Indices
+from bootjack.arrays import Indices, Weights
 from bootjack.contracts import Demand, Population, Resamples, Scheme
 from bootjack.errors import InputError
 from bootjack.jit import helper, kernel
+from bootjack.lazy import lazy
 from bootjack.random.stream import Stream
 from bootjack.random.words import Word, word
 from bootjack.sample import Sample
+from bootjack.schemes.blocked import TILE
 from bootjack.schemes.ordinary import Rows, describe_units, refuse_strata
-from bootjack.schemes.rows import ListedRows
+from bootjack.schemes.rows import RepeatedRows, add_counts, count_places
 
 
 @dataclass(frozen=True)
@@ -31,12 +34,41 @@ class Balanced(Scheme):
 
 class _BalancedRows(Rows):
     def batch(self, demand: Demand) -> int:
-        return super().batch(Demand(rows=True))
+        return super().batch(Demand(rows=demand.rows or self.size <= TILE))
 
     def draw(self, stream: Stream, start: int, stop: int, demand: Demand) -> Resamples:
-        rows = np.empty((stop - start, self.size), np.uint32)
-        _deal(stream.key, start, demand.total, rows)
-        return ListedRows(self.sample, start, stop, self.size, demand.sorted_by, rows)
+        return _Dealt(self.sample, start, stop, self.size, demand.sorted_by, stream, demand.total)
+
+
+@dataclass(eq=False)
+class _Dealt(RepeatedRows):
+    stream: Stream
+    total: int
+
+    def places(self) -> Indices:
+        return self._parents
+
+    @lazy
+    def _parents(self) -> Indices:
+        return self._some(self.start, self.count, 0, self.size)
+
+    def listed_units(self) -> Indices | None:
+        return self._parents if self.sorted_by is None and self.size <= TILE else None
+
+    @lazy
+    def counts(self) -> Weights:
+        if self.size <= TILE:
+            return count_places(self._parents, self.size)
+        counts = np.zeros((self.count, self.size), np.uint8)
+        for k, first in product(range(self.count), range(0, self.size, 4 * TILE)):
+            some = self._some(self.start + k, 1, first, min(4 * TILE, self.size - first))
+            add_counts(some, counts[k : k + 1])
+        return counts
+
+    def _some(self, start: int, count: int, first: int, draws: int) -> Indices:
+        rows = np.empty((count, draws), np.uint32)
+        _deal(self.stream.key, start, first, self.total, self.size, rows)
+        return rows
 
 
 @helper
@@ -46,16 +78,16 @@ def _moved(place: Word, bound: Word, key: Word, other: Word) -> Word:
 
 
 @kernel
-def _deal(key: Word, start: int, total: int, rows: Indices) -> None:
+def _deal(key: Word, start: int, first: int, total: int, size: int, rows: Indices) -> None:
     """Shuffles `total` copies of the sample without holding them.
 
     A Feistel network is a keyed permutation of the cells (copy, row), so any cell's new place can
     be computed alone.
     """
-    n, copies = np.uint64(rows.shape[1]), np.uint64(total)
+    n, copies = np.uint64(size), np.uint64(total)
     for resample in range(rows.shape[0]):
         for draw in range(rows.shape[1]):
-            copy, row = np.uint64(start + resample), np.uint64(draw)
+            copy, row = np.uint64(start + resample), np.uint64(first + draw)
             row = _moved(row, n, word(key, 0), copy)
             for turn in range(1, 3):
                 copy = _moved(copy, copies, word(key, 2 * turn - 1), row)

@@ -1,21 +1,24 @@
 """The Bayesian bootstrap (Rubin 1981): every row, with Dirichlet weights."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from types import MappingProxyType
 
 import numpy as np
 
-from bootjack.arrays import Indices, Weights
+from bootjack.arrays import Floats, Indices, Weights
 from bootjack.contracts import Demand, Population, Resamples, Scheme
 from bootjack.errors import InputError, StrataError
 from bootjack.jit import kernel
 from bootjack.lazy import lazy
+from bootjack.random.gammas import gamma_table
 from bootjack.random.normals import series_log
 from bootjack.random.stream import Stream
-from bootjack.random.words import uniforms
+from bootjack.random.words import Word, uniform
 from bootjack.sample import Sample
+from bootjack.schemes.blocked import TILE
 from bootjack.schemes.ordinary import describe_units
-from bootjack.schemes.rows import Weighting
+from bootjack.schemes.rows import Weighting, side_by_side
 from bootjack.terms import Finding
 
 
@@ -62,10 +65,17 @@ class _Posterior(Population):
         return [Finding("few-rows", message, "The default scheme covers better.")]
 
     def batch(self, demand: Demand) -> int:
-        return max(1, (1 << 19) // self.sample.n)
+        if demand.units_only and _is_tiled(self.sample):
+            return 8
+        return max(1, (1 << 19) // (self.size if demand.units_only else self.sample.n))
 
     def draw(self, stream: Stream, start: int, stop: int, demand: Demand) -> Resamples:
-        return _DirichletWeights(self.sample, start, stop, self.size, demand.sorted_by, stream)
+        sorted_by = None if demand.units_only and _is_tiled(self.sample) else demand.sorted_by
+        return _DirichletWeights(self.sample, start, stop, self.size, sorted_by, stream)
+
+
+def _is_tiled(sample: Sample) -> bool:
+    return sample.design.n_units > 2 * TILE and sample.design.strata_edges is None
 
 
 @dataclass(eq=False)
@@ -76,21 +86,42 @@ class _DirichletWeights(Weighting):
 
     @lazy
     def counts(self) -> Weights:
-        weights = uniforms(self.stream.key, self.start, self.stop, self.size)
-        _to_dirichlet(self.sample.design.edges, weights)
+        if _is_tiled(self.sample):
+            return side_by_side(self._tiles(), self.size)
+        return self._draw(self.stream, self.sample.design.edges, np.ones(self.count))
+
+    def tiles(self) -> Iterator[Weights]:
+        return (
+            self._tiles() if _is_tiled(self.sample) and self.sorted_by is None else super().tiles()
+        )
+
+    def _tiles(self) -> Iterator[Weights]:
+        """The totals of the tiles are a Dirichlet draw too, and so are the shares within each."""
+        widths = np.diff([*range(0, self.size, TILE), self.size])
+        totals = gamma_table(self.stream, self.start, self.stop, widths.astype(np.float64))
+        totals *= self.size / np.cumsum(totals, axis=0)[-1]
+        for k, width in enumerate(widths.tolist()):
+            yield self._draw(self.stream.child(k), np.array([0, width]), totals[k] / width)
+
+    def _draw(self, stream: Stream, edges: Indices, means: Floats) -> Weights:
+        weights = np.empty((self.count, edges[-1]))
+        _fill_dirichlet(stream.key, self.start, edges, means, weights)
         return weights
 
 
 @kernel
-def _to_dirichlet(edges: Indices, weights: Weights) -> None:
-    """Turns uniform draws into exponential ones, scaled to sum to the size of each stratum."""
+def _fill_dirichlet(key: Word, start: int, edges: Indices, means: Floats, weights: Weights) -> None:
+    """Exponential draws, scaled in each stratum to the resample's mean."""
     for resample in range(len(weights)):
+        line = weights[resample]
+        for unit in range(line.size):
+            line[unit] = uniform(key, (start + resample) * line.size + unit)
         for stratum in range(edges.size - 1):
-            part = weights[resample, edges[stratum] : edges[stratum + 1]]
+            part = line[edges[stratum] : edges[stratum + 1]]
             total = 0.0
             for unit in range(part.size):
                 part[unit] = series_log(part[unit])
                 total += part[unit]
-            factor = part.size / total
+            factor = means[resample] * part.size / total
             for unit in range(part.size):
                 part[unit] *= factor

@@ -5,11 +5,12 @@ uniform within it. That is exactly the multinomial, without a cache miss for eve
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from bootjack.arrays import Floats, Indices, Weights
+from bootjack.contracts import Inner, Resamples
 from bootjack.interrupt import checkpoint
 from bootjack.jit import kernel
 from bootjack.lazy import lazy
@@ -17,7 +18,7 @@ from bootjack.random.binomials import binomial
 from bootjack.random.counts import STRIDE, fill_counts, poisson_tables
 from bootjack.random.stream import Stream
 from bootjack.random.words import NARROW, Word, indices, uniforms, word
-from bootjack.schemes.rows import RepeatedRows
+from bootjack.schemes.rows import GivenCounts, RepeatedRows, side_by_side
 from bootjack.schemes.strata import counts_twice
 
 BLOCK = NARROW
@@ -34,8 +35,8 @@ class BlockedCounts(RepeatedRows):
 
     @lazy
     def counts(self) -> Weights:
-        tiles = list(self._tiles(self.sample.design.n_units))
-        return tiles[0] if len(tiles) == 1 else np.concatenate(tiles, axis=1)
+        n = self.sample.design.n_units
+        return side_by_side(self._tiles(n), n)
 
     def places(self) -> Indices:
         return self.shuffled(self._parents, self.stream)
@@ -44,6 +45,17 @@ class BlockedCounts(RepeatedRows):
     def _parents(self) -> Indices:
         every_place = np.tile(np.arange(self.sample.design.n_units, dtype=np.uint32), self.count)
         return np.repeat(every_place, self.counts.reshape(-1)).reshape(self.count, self.size)
+
+    def nested(self, inner: Inner) -> Resamples:
+        if self.size <= TILE:
+            return super().nested(inner)
+        # Counts of a resample's draws, which are taken to be in order, are summed by their place.
+        of_draws = replace(self, start=inner.start, stop=inner.stop, stream=inner.stream).counts
+        counts = np.empty_like(of_draws)
+        _sum_by_place(
+            self.counts, inner.start - self.start * inner.each, inner.each, of_draws, counts
+        )
+        return GivenCounts(self.sample, inner.start, inner.stop, self.size, self.sorted_by, counts)
 
     def _tiles(self, tile: int) -> Iterator[Weights]:
         draws = np.full(self.count, self.size)
@@ -75,6 +87,22 @@ def count_tiles(stream: Stream, start: int, draws: Indices, n: int, tile: int) -
         counts = np.empty(draws.size * width + STRIDE, np.uint8)
         _draw_tile(key, start, first_row, width, n, BLOCK, tables, draws, counts)
         yield counts[:-STRIDE].reshape(-1, width)
+
+
+@kernel
+def _sum_by_place(parents: Weights, first: int, each: int, of_draws: Weights, out: Weights) -> None:
+    """Overwrites `of_draws` with running sums, whose differences survive overflow."""
+    for resample in range(len(out)):
+        parent, running = parents[(first + resample) // each], of_draws[resample]
+        total = np.uint64(0)
+        for draw in range(running.size):
+            total += running[draw]
+            running[draw] = total
+        end, before = np.uint64(0), np.uint8(0)
+        for place in range(parent.size):
+            end += parent[place]
+            now = running[end - np.uint64(1)] if end else np.uint8(0)
+            out[resample, place], before = now - before, now
 
 
 @kernel

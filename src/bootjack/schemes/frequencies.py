@@ -1,5 +1,6 @@
 """Counts for rows that each stand for many observations: their observations, or a binomial draw."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,48 +14,58 @@ from bootjack.random.binomials import binomial
 from bootjack.random.stream import Stream
 from bootjack.random.words import Word, word
 from bootjack.schemes.blocked import TILE, count_tiles
-from bootjack.schemes.rows import Weighting
+from bootjack.schemes.rows import GivenCounts, Weighting, side_by_side
 
 _ONE_BINOMIAL = 256
 """About this many observations are drawn in the time of one binomial draw."""
+_ROWS = 8192
 
 
 @dataclass(eq=False)
 class MultinomialCounts(Weighting):
     stream: Stream
-    parents: Indices
-    frequencies: Floats | None = None
-    """At the second level: a line for each resample that is drawn from."""
 
     has_rows = False
 
     @lazy
     def counts(self) -> Weights:
-        counts = np.zeros((self.count, self.sample.n))
-        if self.frequencies is None and self.size <= _ONE_BINOMIAL * self.sample.n:
-            ends, draws = self.sample.design.copies_up_to, np.full(self.count, self.size)
-            width = TILE * max(1, 16 // self.count)
-            tiles = count_tiles(self.stream, self.start, draws, self.sample.design.count, width)
-            for k, tile in enumerate(tiles):
-                _add_runs(tile, ends, k * width, counts)
-            return counts
+        return side_by_side(self._tiles(), self.sample.n)
+
+    def tiles(self) -> Iterator[Weights]:
+        return self._tiles() if self.sample.n > TILE else super().tiles()
+
+    def _tiles(self) -> Iterator[Weights]:
+        """The draws are shared among the tiles, and then among the rows of each."""
         copies: Any = self.sample.design.copies
-        frequencies = copies[None] if self.frequencies is None else self.frequencies
-        _draw(self.stream.key, self.start, self.size, frequencies, self.parents, counts)
-        return counts
+        totals = np.add.reduceat(copies, np.arange(0, copies.size, _ROWS))
+        sizes = np.full(self.count, self.size)
+        shares = _multinomial(self.stream, self.start, sizes, totals[None]).T.astype(np.int64, "C")
+        for k, draws in enumerate(shares):
+            stream, own = self.stream.child(k), copies[k * _ROWS : (k + 1) * _ROWS]
+            if totals[k] > _ONE_BINOMIAL * own.size:
+                yield _multinomial(stream, self.start, draws, own[None])
+                continue
+            counts, ends = np.zeros((self.count, own.size)), np.cumsum(own, dtype=np.int64)
+            width = TILE * max(1, 16 // self.count)
+            for j, tile in enumerate(count_tiles(stream, self.start, draws, ends[-1], width)):
+                _add_runs(tile, ends, j * width, counts)
+            yield counts
 
     def nested(self, inner: Inner) -> Resamples:
         parents = np.arange(inner.start, inner.stop) // inner.each - self.start
-        return MultinomialCounts(
-            self.sample,
-            inner.start,
-            inner.stop,
-            self.size,
-            None,
-            inner.stream,
-            parents,
-            self.counts,
-        )
+        sizes = np.full(parents.size, self.size)
+        counts = _multinomial(inner.stream, inner.start, sizes, self.counts, parents)
+        return GivenCounts(self.sample, inner.start, inner.stop, self.size, None, counts)
+
+
+def _multinomial(
+    stream: Stream, start: int, sizes: Indices, frequencies: Floats, lines: Indices | None = None
+) -> Floats:
+    """Each resample is drawn from one of the `lines` of frequencies, or from the only one."""
+    counts = np.zeros((sizes.size, frequencies.shape[1]))
+    lines = np.zeros(sizes.size, np.intp) if lines is None else lines
+    _draw(stream.key, start, sizes, frequencies, frequencies.sum(axis=1), lines, counts)
+    return counts
 
 
 @kernel
@@ -88,12 +99,22 @@ def _sum_of_bytes(word: Word) -> Word:
 
 @kernel
 def _draw(
-    key: Word, start: int, size: int, frequencies: Floats, parents: Indices, counts: Floats
+    key: Word,
+    start: int,
+    sizes: Indices,
+    frequencies: Floats,
+    totals: Floats,
+    lines: Indices,
+    counts: Floats,
 ) -> None:
     for resample in range(counts.shape[0]):
-        resample_key, draws, rest = word(key, start + resample), size, float(size)
+        resample_key, draws, rest = (
+            word(key, start + resample),
+            sizes[resample],
+            totals[lines[resample]],
+        )
         for row in range(counts.shape[1]):
-            frequency = frequencies[parents[resample], row]
+            frequency = frequencies[lines[resample], row]
             if draws and frequency:
                 counts[resample, row] = drawn = binomial(
                     word(resample_key, row), draws, frequency / rest

@@ -10,7 +10,7 @@ from bootjack.random.counts import FEWEST_PLACES
 from bootjack.random.stream import Stream
 from bootjack.random.words import indices
 from bootjack.sample import Sample
-from bootjack.schemes.blocked import BlockedCounts, StratifiedCounts
+from bootjack.schemes.blocked import TILE, BlockedCounts, StratifiedCounts
 from bootjack.schemes.frequencies import MultinomialCounts
 from bootjack.schemes.ranked import DrawnRanks
 from bootjack.schemes.rows import ListedRows
@@ -57,11 +57,12 @@ class Rows(Population):
             return max(1, (1 << 14) // len(demand.quantiles))
         design, n = self.sample.design, self.sample.design.n_units
         if design.copies is not None:
-            return max(1, (1 << 16) // n)
+            return 16 if demand.units_only and n > TILE else max(1, (1 << 16) // n)
         # The features or sorted values of a large sample should serve several resamples at once.
         if demand.units_only and self._is_blocked(demand):
             return max((1 << 22) // n, 64)
-        if demand.sorted_by is not None and self._is_blocked(demand):
+        is_counted = demand.sorted_by is not None or (design.is_plain and n > TILE)
+        if is_counted and self._is_blocked(demand):
             return max((1 << 21) // n, min((1 << 26) // n, 8), 1)
         cells = max(self.size, n // 8 if demand.units_only else self.sample.n)
         return max((1 << (19 if design.weights is not None else 20)) // cells, 1)
@@ -69,8 +70,7 @@ class Rows(Population):
     def draw(self, stream: Stream, start: int, stop: int, demand: Demand) -> Resamples:
         sample, design, size = self.sample, self.sample.design, self.size
         if design.copies is not None:
-            first = np.zeros(stop - start, np.intp)
-            return MultinomialCounts(sample, start, stop, size, None, stream, first)
+            return MultinomialCounts(sample, start, stop, size, None, stream)
         if design.strata_edges is not None:
             if self._is_blocked(demand):
                 return StratifiedCounts(sample, start, stop, size, None, stream)

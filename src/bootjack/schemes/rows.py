@@ -1,7 +1,7 @@
 """Resamples that weight or repeat the sample's units, and the conversions between their forms."""
 
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -30,6 +30,9 @@ class Weighting(Resamples):
     def counts(self) -> Weights:
         """The weight of each place."""
 
+    def is_sorted_by(self, column: int) -> bool:
+        return column == self.sorted_by
+
     def unit_weights(self) -> Weights:
         if self.sorted_by is None:
             return self.counts
@@ -52,6 +55,17 @@ class Weighting(Resamples):
         if not self.sample.design.is_clustered:
             return self.size
         return np.rint((self.unit_weights() * self.sample.design.unit_sizes).sum(axis=1))
+
+
+@dataclass(eq=False)
+class GivenCounts(Weighting):
+    given: Weights
+
+    has_rows = False
+
+    @lazy
+    def counts(self) -> Weights:
+        return self.given
 
 
 class RepeatedRows(Weighting):
@@ -109,12 +123,29 @@ class ListedRows(RepeatedRows):
         return self.drawn if self.sorted_by is None else None
 
 
-def count_places(places: Indices, n: int) -> Weights:
+def no_counts(resamples: int, size: int, n: int) -> Weights:
     # A byte is enough unless resamples outgrow the sample: 256 draws of one place are less likely
     # than 1e-500.
-    counts = np.zeros((len(places), n), np.uint8 if places.shape[1] <= n else np.float64)
-    _count(places, counts)
+    return np.zeros((resamples, n), np.uint8 if size <= n else np.float64)
+
+
+def count_places(places: Indices, n: int) -> Weights:
+    counts = no_counts(len(places), places.shape[1], n)
+    add_counts(places, counts)
     return counts
+
+
+def side_by_side(tiles: Iterable[Weights], width: int) -> Weights:
+    """Joins arrays along their last axis, without holding them all first."""
+    whole, first = None, 0
+    for tile in tiles:
+        if tile.shape[-1] == width:
+            return tile
+        whole = np.empty((*tile.shape[:-1], width), tile.dtype) if whole is None else whole
+        whole[..., first : first + tile.shape[-1]] = tile
+        first += tile.shape[-1]
+    assert whole is not None
+    return whole
 
 
 def spread(weights: Weights, columns: Indices) -> Weights:
@@ -146,7 +177,7 @@ def _gather_words(source: Indices, rows: Indices, out: Indices) -> None:
 
 
 @kernel
-def _count(places: Indices, counts: Weights) -> None:
+def add_counts(places: Indices, counts: Weights) -> None:
     for resample in range(places.shape[0]):
         for draw in range(places.shape[1]):
             counts[resample, places[resample, draw]] += 1

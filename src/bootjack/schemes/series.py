@@ -12,13 +12,13 @@ from bootjack.arrays import Floats, Indices, Weights
 from bootjack.contracts import Demand, Inner, Population, Resamples, Scheme
 from bootjack.design import Design
 from bootjack.errors import InputError
-from bootjack.jit import exact_kernel, kernel
+from bootjack.jit import exact_kernel, helper, kernel
 from bootjack.lazy import lazy
 from bootjack.random.stream import Stream
 from bootjack.random.words import indices, uniforms
 from bootjack.sample import Sample
 from bootjack.schemes.block_length import automatic_length, too_short
-from bootjack.schemes.rows import count_places, gather, look_up, spread
+from bootjack.schemes.rows import gather, look_up, no_counts, spread
 from bootjack.terms import Finding
 
 KINDS = ("stationary", "circular", "moving")
@@ -111,9 +111,9 @@ class _Series(Population):
         ]
 
     def batch(self, demand: Demand) -> int:
-        return max(
-            1, (1 << 18) // self._most_blocks if demand.units_only else (1 << 19) // self.size
-        )
+        if demand.units_only:
+            return max(1, (1 << 18) // self._most_blocks)
+        return max(1, (1 << 19) // self.size)
 
     @property
     def _most_blocks(self) -> int:
@@ -160,7 +160,9 @@ class _Runs(Resamples):
 
     @lazy
     def _counts(self) -> Weights:
-        return count_places(self._rows, self.sample.n)
+        counts = no_counts(self.count, self.size, self.sample.n)
+        _count_runs(self.firsts, self.lengths, self.size, counts)
+        return counts
 
     def weights(self, sorted_by: int | None = None) -> Weights:
         counts = self._counts
@@ -178,13 +180,42 @@ class _Runs(Resamples):
         return replace(runs, sample=self.sample, firsts=rows, lengths=np.ones((1, self.size)))
 
 
+@helper
+def _length(firsts: Indices, lengths: Floats, resample: int, run: int, left: int) -> int:
+    if run == firsts.shape[1] - 1:
+        return left
+    return min(int(lengths[min(resample, len(lengths) - 1), run]), left)
+
+
+@kernel
+def _count_runs(firsts: Indices, lengths: Floats, size: int, counts: Weights) -> None:
+    """Marks where each run starts and ends, and sums the marks. Bytes may wrap on the way."""
+    n = counts.shape[1]
+    for resample in range(len(counts)):
+        line, done, run = counts[resample], 0, 0
+        total = line[0] * 0
+        while done < size:
+            length, row = (
+                _length(firsts, lengths, resample, run, size - done),
+                int(firsts[resample, run]),
+            )
+            end, done, run = row + length, done + length, run + 1
+            while end >= n:
+                end, total = end - n, total + 1
+            line[np.uint64(row)] += 1
+            line[np.uint64(end)] -= 1
+        for row in range(n):
+            total += line[row]
+            line[row] = total
+
+
 @kernel
 def _list_rows(firsts: Indices, lengths: Floats, n: int, rows: Indices) -> None:
-    size, last = rows.shape[1], firsts.shape[1] - 1
+    size = rows.shape[1]
     for resample in range(rows.shape[0]):
-        line, done, run = min(resample, len(lengths) - 1), 0, 0
+        done = run = 0
         while done < size:
-            length = size - done if run == last else min(int(lengths[line, run]), size - done)
+            length = _length(firsts, lengths, resample, run, size - done)
             row = int(firsts[resample, run])
             # Writing too many, for the next run to overwrite, spares a short run its own loop.
             if length <= _SHORT_RUN <= min(size - done, n - row):

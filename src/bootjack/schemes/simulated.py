@@ -5,7 +5,7 @@ second level fits every resample, through the same code.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self
 
@@ -19,7 +19,11 @@ from bootjack.lazy import lazy
 from bootjack.random.stream import Stream
 from bootjack.random.words import Word
 from bootjack.sample import Sample
+from bootjack.schemes.rows import side_by_side
 from bootjack.schemes.sorting import sorted_lines
+
+PIECE = 1 << 17
+"""Rows that are simulated and read while they stay in the cache."""
 
 
 @dataclass(frozen=True)
@@ -67,6 +71,10 @@ class Noise:
 class Fitted(ABC):
     """Values have the shape (columns, samples, rows), here and in `Model`."""
 
+    def parts(self, size: int, stream: Stream) -> Iterable[tuple["Fitted", int]]:
+        """Models and sizes whose draws, put together, are one long resample in some order."""
+        return [(self, min(PIECE, size - start)) for start in range(0, size, PIECE)]
+
     @abstractmethod
     def simulate(self, noise: Noise) -> Floats: ...
 
@@ -83,6 +91,8 @@ class NewValues(Resamples):
     drawn: Floats
     model: Model
     _sorted: dict[int, Floats] = field(default_factory=dict)
+
+    has_values = True
 
     def values(self) -> Floats:
         return self.drawn
@@ -122,6 +132,41 @@ class NewValues(Resamples):
 
 
 @dataclass(eq=False)
+class _LongValues(Resamples):
+    """One resample, which is simulated anew, in pieces, whenever it is read."""
+
+    population: "Simulated"
+    stream: Stream
+
+    has_values = True
+
+    def pieces(self) -> Iterator[Floats]:
+        stream = self.stream.child(f"resample {self.start}")
+        for k, (fitted, size) in enumerate(self.population.fitted.parts(self.size, stream)):
+            checkpoint()
+            yield fitted.simulate(Noise(stream.child(k), 0, 1, size, np.zeros(1, np.intp)))
+
+    @lazy
+    def whole(self) -> NewValues:
+        values = side_by_side(self.pieces(), self.size)
+        return NewValues(
+            self.sample, self.start, self.stop, self.size, values, self.population.model
+        )
+
+    def values(self) -> Floats:
+        return self.whole.drawn
+
+    def part(self, sample: Sample, first_column: int) -> Any:
+        return self.whole.part(sample, first_column)
+
+    def arguments(self) -> Iterator[list[Any]]:
+        return self.whole.arguments()
+
+    def nested(self, inner: Inner) -> Resamples:
+        return self.whole.nested(inner)
+
+
+@dataclass(eq=False)
 class Simulated(Population):
     sample: Sample
     size: int
@@ -133,7 +178,19 @@ class Simulated(Population):
     def batch(self, demand: Demand) -> int:
         return max(1, (1 << 18) // (self.size * len(self.sample.names)))
 
-    def draw(self, stream: Stream, start: int, stop: int, demand: Demand) -> NewValues:
+    def draw(self, stream: Stream, start: int, stop: int, demand: Demand) -> Resamples:
+        if demand.rows or self.size <= 2 * PIECE:
+            return self.simulate(stream, start, stop)
+        each = [
+            _LongValues(self.sample, k, k + 1, self.size, self, stream) for k in range(start, stop)
+        ]
+        if len(each) == 1:
+            is_read_once = demand.units_only and max(demand.readers, len(demand.quantiles)) == 1
+            return each[0] if is_read_once else each[0].whole
+        values = np.concatenate([one.values() for one in each], axis=1)
+        return NewValues(self.sample, start, stop, self.size, values, self.model)
+
+    def simulate(self, stream: Stream, start: int, stop: int) -> NewValues:
         noise = Noise(stream, start, stop, self.size, np.zeros(stop - start, np.intp))
         return NewValues(
             self.sample, start, stop, self.size, self.fitted.simulate(noise), self.model

@@ -1,7 +1,8 @@
 """The smoothed bootstrap (Silverman 1986): a resampled row plus noise from a kernel."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Real
 from typing import Any
@@ -12,12 +13,14 @@ from bootjack.arrays import Floats, Indices
 from bootjack.contracts import Scheme
 from bootjack.errors import InputError
 from bootjack.jit import exact_kernel
+from bootjack.random.stream import Stream
 from bootjack.random.words import indices
 from bootjack.sample import Sample
 from bootjack.schemes import bandwidths
 from bootjack.schemes.bounds import check_bounds, reflect
 from bootjack.schemes.kernels import KERNELS, even_noise
 from bootjack.schemes.simulated import (
+    PIECE,
     Fitted,
     Noise,
     Simulated,
@@ -176,6 +179,17 @@ class _Mixture(Fitted):
         return self._mix(
             noise.parents, rows, draws[0][None] if len(draws) == 1 else np.array(draws)
         )
+
+    def parts(self, size: int, stream: Stream) -> Iterator[tuple[Fitted, int]]:
+        """After a fair sample, each block of rows gives all its draws while it is in the cache."""
+        yield self, PIECE // 2
+        edges = np.append(np.arange(0, self.centres.shape[-1], PIECE), self.centres.shape[-1])
+        sizes = stream.generator().multinomial(size - PIECE // 2, np.diff(edges) / edges[-1])
+        for start, stop, count in zip(edges[:-1], edges[1:], sizes.tolist(), strict=True):
+            widths = self.widths if self.widths.size == 1 else self.widths[:, start:stop]
+            centres = np.ascontiguousarray(self.centres[..., start:stop])
+            if count:
+                yield replace(self, centres=centres, widths=widths), count
 
     def ideal(self, rows: int) -> Floats:
         columns, fits, n = self.centres.shape

@@ -1,59 +1,99 @@
 """The jackknife of statistics that must be computed anew for every deletion."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 import numpy as np
 
 from bootjack.arrays import Indices, Weights
 from bootjack.contracts import Estimator
 from bootjack.design import Design
+from bootjack.lazy import lazy
 from bootjack.random.stream import Stream
+from bootjack.sample import Sample
 
 EXACT_UNITS = 500
 """With more units than this, groups of them are deleted, which keeps the time linear."""
 GROUPS = 200
+_TILE = 1 << 15
+
+
+class Deletions:
+    """Which units and rows of one sample each deletion leaves out."""
+
+    def __init__(self, design: Design, part: int, order: Callable[[], Indices] | None) -> None:
+        """`order` gives the rows in the order in which they are read, unless that is their own."""
+        self._design, self._part, self._order = design, part, order
+        is_grouped = design.n_units > EXACT_UNITS and design.copies is None
+        self.count = GROUPS if is_grouped else design.n_units
+
+    def unit_by_unit(self) -> "Deletions":
+        single = Deletions(self._design, self._part, self._order)
+        single.count = self._design.n_units
+        return single
+
+    @lazy
+    def _of_units(self) -> Indices:
+        if self.count == self._design.n_units:
+            return np.arange(self.count)
+        return groups_of(self._design, Stream(f"jackknife {self._part}").generator())
+
+    @lazy
+    def _of_rows(self) -> Indices:
+        units = self._design.unit_of_rows
+        return self._of_units if units is None else self._of_units[units]
+
+    @lazy
+    def of_rows(self) -> Indices:
+        return self._of_rows if self._order is None else self._of_rows[self._order()]
+
+    @lazy
+    def sizes(self) -> Indices:
+        """The rows that each one leaves out."""
+        sizes = self._design.unit_sizes if self._design.is_clustered else None
+        return np.bincount(self._of_units, sizes, self.count)
+
+    def weights(self, start: int, stop: int, whole: Weights | None) -> Weights:
+        """A line for each deletion, from the rows' own weights or frequencies, if they have any."""
+        kept = _kept(self.of_rows, start, stop)
+        if whole is None:
+            return kept
+        weights: Weights = whole * kept if self._design.copies is None else whole - 1 + kept
+        return weights
+
+    def tiles(self, start: int, stop: int) -> Iterator[Weights]:
+        """Whether each unit, or each row of a series, is kept."""
+        labels = self._of_rows if self._design.is_series else self._of_units
+        return (_kept(labels[k : k + _TILE], start, stop) for k in range(0, labels.size, _TILE))
+
+
+def _kept(labels: Indices, start: int, stop: int) -> Weights:
+    kept: Weights = (labels != np.arange(start, stop, dtype=labels.dtype)[:, None]).view(np.uint8)
+    return kept
 
 
 class Recomputing(Estimator):
-    def __init__(self, designs: Sequence[Design]) -> None:
-        self._designs = designs
-        self._grouped = [d.n_units > EXACT_UNITS and d.copies is None for d in designs]
-        self._deletions: dict[int, Indices] = {}
-        self.deletions_at_once = max(1, (1 << 19) // sum(design.n_rows for design in designs))
+    def __init__(self, samples: Sequence[Sample], sorted_by: int | None = None) -> None:
+        self.deletions = [
+            Deletions(s.design, part, None if sorted_by is None else partial(s.order, sorted_by))
+            for part, s in enumerate(samples)
+        ]
+        rows = sum(sample.n for sample in samples)
+        # As bytes, several lines can share one reading of a large sample.
+        are_bytes = all(sample.design.given_weights is None for sample in samples)
+        self.deletions_at_once = max((1 << 19) // rows, min((1 << 26) // rows, 8) * are_bytes, 1)
 
     def units(self, part: int) -> int:
-        return GROUPS if self._grouped[part] else self._designs[part].n_units
+        return self.deletions[part].count
 
     def unit_by_unit(self) -> Estimator:
-        if not any(self._grouped):
+        single = [deletions.unit_by_unit() for deletions in self.deletions]
+        if [one.count for one in single] == [one.count for one in self.deletions]:
             return self
         exact = copy.copy(self)
-        exact._grouped, exact._deletions = [False] * len(self._designs), {}
+        exact.deletions = single
         return exact
-
-    def deletion_of_rows(self, part: int) -> Indices:
-        """Which deletion leaves out each row, in the order in which the rows are read."""
-        if part not in self._deletions:
-            design, generator = self._designs[part], Stream(f"jackknife {part}").generator()
-            of_units = (
-                groups_of(design, generator) if self._grouped[part] else np.arange(design.n_units)
-            )
-            of_rows = of_units if design.unit_of_rows is None else of_units[design.unit_of_rows]
-            self._deletions[part] = self._in_reading_order(of_rows)
-        return self._deletions[part]
-
-    def _in_reading_order(self, of_rows: Indices) -> Indices:
-        return of_rows
-
-    def weights_without(self, part: int, start: int, stop: int, whole: Weights | None) -> Weights:
-        """A line for each deletion, from the rows' own weights or frequencies, if they have any."""
-        rows = self.deletion_of_rows(part)
-        kept: Weights = (rows != np.arange(start, stop, dtype=rows.dtype)[:, None]).view(np.uint8)
-        if whole is None:
-            return kept
-        weights: Weights = whole * kept if self._designs[part].copies is None else whole - 1 + kept
-        return weights
 
 
 def groups_of(design: Design, generator: np.random.Generator) -> Indices:

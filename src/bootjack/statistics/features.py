@@ -154,7 +154,7 @@ class Features:
         """Of the sum over units of slopes @ features, estimated from each resample on its own."""
         slopes = np.ascontiguousarray(slopes.transpose(1, 0, 2))
         edges = self._design.edges
-        if resamples and resamples.values() is not None:
+        if resamples and resamples.has_values:
             edges = np.array([0, resamples.size])
         state = np.zeros((len(slopes), slopes.shape[2], 4))
         for start, features, weights, offset in self._pieces(resamples, by_unit=True):
@@ -182,10 +182,13 @@ class Features:
             if len(sums) > self._count:
                 sums = sums[: self._count] + sums[self._count :]
             yield 0, sums.reshape(*self._shape, *sums.shape[1:]), None, 0
-        elif (values := resamples.values()) is not None:
-            values = np.array(self._derive(list(values))) if self._derive else values
-            for start, stop in self._spans(resamples.size):
-                yield start, self.of_rows(start, stop, values), None, 0
+        elif resamples.has_values:
+            first = 0
+            for piece in resamples.pieces():
+                values = np.array(self._derive(list(piece))) if self._derive else piece
+                for start, stop in self._spans(values.shape[2]):
+                    yield first + start, self.of_rows(start, stop, values), None, 0
+                first += values.shape[2]
         else:
             first = 0
             for weights in resamples.tiles():

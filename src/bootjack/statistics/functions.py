@@ -45,7 +45,7 @@ class _FunctionEstimator(Recomputing):
     demand = Demand(rows=True)
 
     def __init__(self, function: Function, samples: Sequence[Sample]) -> None:
-        super().__init__([sample.design for sample in samples])
+        super().__init__(samples)
         self._function, self._samples = function, samples
         self._name = repr(function)
         whole = [np.arange(sample.n) for sample in samples]
@@ -63,7 +63,7 @@ class _FunctionEstimator(Recomputing):
         self._axis = -1 if all(array is not None and array.ndim == 1 for array in arrays) else 1
         self._resamples_first = None
         self._stacks = not self._is_weighted and all(
-            d.is_series or not d.is_clustered for d in self._designs
+            s.design.is_series or not s.design.is_clustered for s in samples
         )
         if function.takes_axis and self._stacks and all(array is not None for array in arrays):
             self._resamples_first = self._find_batch_axis()
@@ -95,7 +95,7 @@ class _FunctionEstimator(Recomputing):
         for unit in range(start, stop):
             checkpoint()
             rows = [np.arange(other.n) for other in self._samples]
-            rows[part] = np.flatnonzero(self.deletion_of_rows(part) != unit)
+            rows[part] = np.flatnonzero(self.deletions[part].of_rows != unit)
             try:
                 with np.errstate(all="ignore"):
                     values[:, unit - start] = self._layout.read(self._call_on_rows(rows))

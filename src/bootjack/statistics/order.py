@@ -6,6 +6,7 @@ of a kernel on weights, and no resample of rows is ever sorted again.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from bootjack.lazy import lazy
 from bootjack.sample import Sample
 from bootjack.statistics.binding import only_sample, term_for_column
 from bootjack.statistics.deletion import Recomputing
+from bootjack.statistics.pooling import FEWEST_ROWS, MOST_QUANTILES, Pooling
 from bootjack.statistics.ranked import LeftOut, Lines, Ranked, Reweighted
 from bootjack.statistics.selection import WORTH_SELECTING, Selected
 from bootjack.terms import Quantile, Term
@@ -56,13 +58,12 @@ class _OrderEstimator(Estimator):
         self._statistic, self._sample, self._column = statistic, sample, column
         self._values, design = sample.sorted(column), sample.design
         self._base = sample.weights_in_order(column)
-        if not design.is_plain:
-            sample.units_in_order(column)  # now, or every thread would sort the rows
         self._n = sample.observations
         self._whole = Lines(
             self._values[None], None if self._base is None else self._base[None], self._n
         )
-        self.estimate = apply_formulas(statistic.formulas, self._whole)[:, 0]
+        self._read = partial(apply_formulas, statistic.formulas)
+        self.estimate = self._read(self._whole)[:, 0]
         self.has_formula = bool(statistic.standard_errors) and design.is_simple
         terms = (
             replace(
@@ -83,21 +84,37 @@ class _OrderEstimator(Estimator):
         if statistic.most_rows:
             self.most_rows = statistic.most_rows
             self.batch = self.deletions_at_once = max(1, (1 << 22) // sample.n**2)
-        quantiles = frozenset(statistic.reads)
-        self.demand = Demand(sorted_by=column, quantiles=quantiles) if design.is_plain else Demand()
+        self._pooling = self._pooling_for(statistic.reads)
+        self.demand = Demand(units_only=self._pooling is not None)
+        if design.is_plain:
+            quantiles = frozenset(statistic.reads)
+            self.demand = replace(self.demand, sorted_by=column, quantiles=quantiles)
+        elif not self._pooling:
+            sample.units_in_order(column)  # now, or every thread would sort the rows
+        elif design.is_series:
+            self.batch = max(1, (1 << 26) // sample.n)
+
+    def _pooling_for(self, ps: Sequence[float]) -> Pooling | None:
+        sample = self._sample
+        if not (sample.holds_rows and sample.n >= FEWEST_ROWS and 0 < len(ps) <= MOST_QUANTILES):
+            return None
+        pooling = Pooling(sample, self._column, self._whole, ps)
+        return pooling if pooling.is_worthwhile else None
 
     @lazy
     def _cumulative(self) -> Floats | None:
         return None if self._base is None else np.cumsum(self._base)
 
     def evaluate(self, *resamples: Resamples) -> Floats:
-        return apply_formulas(self._statistic.formulas, self._ranked(resamples[0]))
+        (own,) = resamples
+        if not self._pooling or own.has_values or own.is_sorted_by(self._column):
+            return self._read(self._ranked(own))
+        tiles = (lambda: [own.weights()]) if self._sample.design.is_series else own.tiles
+        return self._pooling.evaluate(self._read, tiles, np.arange(own.count))
 
     def with_standard_errors(self, *resamples: Resamples) -> tuple[Floats, Floats]:
         statistic, ranked = self._statistic, self._ranked(resamples[0])
-        return apply_formulas(statistic.formulas, ranked), apply_formulas(
-            statistic.standard_errors, ranked
-        )
+        return self._read(ranked), apply_formulas(statistic.standard_errors, ranked)
 
     def standard_error(self) -> Floats:
         return apply_formulas(self._statistic.standard_errors, self._whole)[:, 0]
@@ -109,9 +126,7 @@ class _OrderEstimator(Estimator):
         ranks = (
             np.arange(start, stop) if self._cumulative is None else self._cumulative[start:stop] - 1
         )
-        return apply_formulas(
-            self._statistic.formulas, LeftOut(self._whole, ranks, self._values[start:stop])
-        )
+        return self._read(LeftOut(self._whole, ranks, self._values[start:stop]))
 
     def deletion_of_units(self, part: int) -> Indices | None:
         ranks = np.empty(self._sample.n, np.uint32)
@@ -119,27 +134,27 @@ class _OrderEstimator(Estimator):
         return ranks
 
     def _ranked(self, resamples: Resamples) -> Ranked:
+        if not resamples.has_values:
+            return Reweighted(self._values, resamples, self._column)
         if 0 < len(self._statistic.reads) <= 2 and resamples.size >= WORTH_SELECTING:
-            values = resamples.values()
-            if values is not None:
-                return Selected(values[self._column])
-        lines = resamples.sorted_values(self._column)
-        return Reweighted(self._values, resamples, self._column) if lines is None else Lines(lines)
+            return Selected(resamples, self._column)
+        return Lines(resamples.sorted_values(self._column))
 
 
 class _RecomputedEstimator(Recomputing, _OrderEstimator):
     def __init__(self, statistic: OrderStatistic, sample: Sample, column: int) -> None:
-        Recomputing.__init__(self, [sample.design])
+        Recomputing.__init__(self, [sample], column)
         _OrderEstimator.__init__(self, statistic, sample, column)
+        if self._pooling:
+            self.deletions_at_once = 25
 
     def jackknife(self, part: int, start: int, stop: int) -> Floats:
-        weights = self.weights_without(part, start, stop, self._base)
-        lost = [np.count_nonzero(self.deletion_of_rows(part) == k) for k in range(start, stop)]
-        ranked = Lines(self._values[None], weights, self._n - np.array(lost))
-        return apply_formulas(self._statistic.formulas, ranked)
-
-    def _in_reading_order(self, of_rows: Indices) -> Indices:
-        return of_rows[self._sample.order(self._column)]
+        (deletions,) = self.deletions
+        if self._pooling:
+            tiles = partial(deletions.tiles, start, stop)
+            return self._pooling.evaluate(self._read, tiles, np.arange(stop - start))
+        weights, lost = deletions.weights(start, stop, self._base), deletions.sizes[start:stop]
+        return self._read(Lines(self._values[None], weights, self._n - lost))
 
     def deletion_of_units(self, part: int) -> Indices | None:
         return None

@@ -11,6 +11,7 @@ from bootjack.arrays import Flags, Floats, Indices, Weights
 from bootjack.contracts import Demand, Estimator, Resamples, Statistic
 from bootjack.errors import InputError
 from bootjack.jit import kernel
+from bootjack.ordering import places_by_kind, rising_order
 from bootjack.sample import Sample
 from bootjack.statistics.binding import column_groups, only_sample
 from bootjack.statistics.deletion import Recomputing
@@ -23,6 +24,7 @@ OnWeights = Callable[..., Floats]
 OnValues = Callable[[Any], Floats]
 """From simulated columns, each with a line for every resample, to a value for each resample."""
 _SCORES = 1
+_BLOCK = 1 << 16
 
 
 class WeightedEstimator(Recomputing):
@@ -38,8 +40,8 @@ class WeightedEstimator(Recomputing):
         on_values: OnValues | None = None,
         sorted_by: int | None = None,
     ) -> None:
-        super().__init__([sample.design for sample in samples])
-        self._samples, self._function, self._on_values = samples, function, on_values
+        super().__init__(samples, sorted_by)
+        self._function, self._on_values = function, on_values
         self.terms = (replace(term, robust=True, has_steady_error=False),)
         self._sorted_by = sorted_by
         self.demand = Demand(sorted_by=sorted_by if samples[0].design.is_plain else None)
@@ -51,9 +53,9 @@ class WeightedEstimator(Recomputing):
         self.estimate = function(*self._whole)
 
     def evaluate(self, *resamples: Resamples) -> Floats:
-        if (values := resamples[0].values()) is not None:
+        if resamples[0].has_values:
             if self._on_values:
-                return self._on_values(values)[None]
+                return self._on_values(resamples[0].values())[None]
             raise InputError(
                 f"The {self.terms[0].name} ranks the rows that there are, so it cannot "
                 "take simulated ones. Use scheme=None, or write it as a function."
@@ -62,13 +64,8 @@ class WeightedEstimator(Recomputing):
 
     def jackknife(self, part: int, start: int, stop: int) -> Floats:
         weights = list(self._whole)
-        weights[part] = self.weights_without(part, start, stop, self._given[part])
+        weights[part] = self.deletions[part].weights(start, stop, self._given[part])
         return self._function(*weights)[None]
-
-    def _in_reading_order(self, of_rows: Indices) -> Indices:
-        return (
-            of_rows if self._sorted_by is None else of_rows[self._samples[0].order(self._sorted_by)]
-        )
 
 
 @dataclass(frozen=True)
@@ -77,7 +74,7 @@ class _RankStatistic(Statistic):
     make: Callable[[Sample], OnWeights]
     classes: Callable[[Sample], Flags] | None = None
     on_values: OnValues | None = None
-    sorted_by: int | None = _SCORES
+    sorted_by: int = _SCORES
 
     def __repr__(self) -> str:
         return self.term.name
@@ -146,9 +143,12 @@ def ranking_score(ranking: Ranking, which: int, weights: Weights) -> Floats:
 
 
 def _order_and_ends(values: Floats) -> tuple[Indices, Flags]:
-    order = np.argsort(values).astype(np.uint32)
-    ordered = values[order]
-    return order, np.append(ordered[1:] != ordered[:-1], True)
+    order = rising_order(values)
+    return order, _ends(values[order])
+
+
+def _ends(ordered: Floats) -> Flags:
+    return np.append(ordered[1:] != ordered[:-1], True)
 
 
 @kernel
@@ -178,41 +178,45 @@ def spearman() -> Statistic:
         _spearman,
         None,
         _on_new_values,
-        sorted_by=None,
+        sorted_by=0,
     )
 
 
 def _spearman(sample: Sample) -> OnWeights:
-    return _RankCorrelation(sample.column(0), sample.column(1))
+    return _RankCorrelation(sample.column(0), sample.column(1), sample.order(0))
 
 
 def _on_new_values(columns: Any) -> Floats:
-    ones = np.ones((1, columns[0].shape[1]), np.uint8)
-    return np.concatenate([_RankCorrelation(x, y)(ones) for x, y in zip(*columns, strict=True)])
+    ones, pairs = np.ones((1, columns[0].shape[1]), np.uint8), zip(*columns, strict=True)
+    return np.concatenate([_RankCorrelation(x, y, rising_order(x))(ones) for x, y in pairs])
 
 
 class _RankCorrelation:
-    def __init__(self, x: Floats, y: Floats) -> None:
-        self._x, self._y = _order_and_ends(x), _order_and_ends(y)
-        (by_x, ends), runs = self._x, np.empty(x.size, np.uint32)
-        runs[by_x] = np.cumsum(ends, dtype=np.uint32) - ends
-        self._runs = runs[self._y[0]]
-        """For each row in the order of y, the number of its value among the distinct ones of x."""
+    """It reads weights in the order of x, and hands each row's rank on in a slot of its own.
+
+    Slots are in blocks by x, and within those in the order of y, so both passes stay in the cache.
+    """
+
+    def __init__(self, x: Floats, y: Floats, by_x: Indices) -> None:
+        self._x_ends = _ends(x[by_x])
+        self._by_y, self._y_ends = _order_and_ends(y[by_x])
+        self._slots = places_by_kind(np.arange(x.size, dtype=np.uint32) // _BLOCK, self._by_y)[0]
+        self._by_y = self._slots[self._by_y]
 
     def __call__(self, weights: Weights) -> Floats:
-        out, ranks = np.empty(len(weights)), np.empty(self._runs.size)
-        _correlate_ranks(weights, *self._x, *self._y, self._runs, ranks, out)
+        out, room = np.empty(len(weights)), (np.empty_like(weights[0]), np.empty(self._slots.size))
+        _correlate_ranks(weights, self._slots, self._x_ends, self._by_y, self._y_ends, *room, out)
         return out
 
 
 @kernel
 def _correlate_ranks(
     weights: Weights,
-    by_x: Indices,
+    slots: Indices,
     x_ends: Flags,
     by_y: Indices,
     y_ends: Flags,
-    runs: Indices,
+    slot_weights: Weights,
     x_ranks: Floats,
     out: Floats,
 ) -> None:
@@ -220,18 +224,22 @@ def _correlate_ranks(
     for resample in range(out.size):
         w = weights[resample]
         total = weight_of(w, 0, w.size)
-        run, passed, tied, x_squares = np.uint64(0), total * 0, total * 0, 0.0
+        first, passed, tied, x_squares = 0, total * 0, total * 0, 0.0
         for place in range(w.size):
-            tied += w[by_x[place]]
-            x_ranks[run] = rank = float(2 * passed + tied - total)
-            x_squares += x_ends[place] * tied * rank * rank
-            run, passed = run + np.uint64(x_ends[place]), passed + tied * x_ends[place]
-            tied *= not x_ends[place]
+            tied += w[place]
+            slot_weights[slots[place]] = w[place]
+            if x_ends[place]:
+                x_ranks[slots[place]] = rank = float(2 * passed + tied - total)
+                while first < place:
+                    x_ranks[slots[np.uint64(first)]] = rank
+                    first += 1
+                x_squares += tied * rank * rank
+                first, passed, tied = place + 1, passed + tied, total * 0
         passed, x_sum, y_squares, cross = total * 0, 0.0, 0.0, 0.0
         for place in range(w.size):
-            weight = w[by_y[place]]
+            weight = slot_weights[by_y[place]]
             tied += weight
-            x_sum += weight * x_ranks[runs[place]]
+            x_sum += weight * x_ranks[by_y[place]]
             if y_ends[place]:
                 rank = float(2 * passed + tied - total)
                 y_squares += tied * rank * rank

@@ -16,6 +16,7 @@ from bootjack.terms import Term
 
 _UNDER_HALF, _OVER_HALF = 0.5 - 5e-14, 0.5 + 5e-14
 """Fractional weights reach exactly one half only to within rounding."""
+_TOGETHER, _PIECE = 8, 1 << 14
 _MAD_TO_SD = 1.4826
 _MEAN_DEVIATION_TO_SD = math.sqrt(math.pi / 2)
 
@@ -162,34 +163,80 @@ def _scores(
     return total, squares, slope, weight
 
 
+@helper
+def _median_and_scale(w: Weights, x: Floats, n: float) -> tuple[float, float]:
+    median, scale = _median_and_mad(w, x, n)
+    scale *= _MAD_TO_SD
+    if scale == 0.0:
+        for row in range(x.size):
+            if w[row] > 0 and np.isfinite(x[row]):
+                scale += w[row] * abs(x[row] - median) * (_MEAN_DEVIATION_TO_SD / n)
+    return median, scale
+
+
 @kernel
 def _solve_location(
     weights: Weights, values: Floats, sizes: Floats, option: tuple[float, bool], out: Floats
 ) -> None:
-    """Newton's method from the median, and the sandwich standard error."""
+    """Newton's method from the median, and the sandwich standard error.
+
+    A few resamples step together, so that a piece of a large sample serves them all from the cache.
+    """
     k, redescends = option
-    for resample in range(out.shape[1]):
-        n = sizes[line(sizes, resample)]
-        w, x = weights[line(weights, resample)], values[line(values, resample)]
-        median, scale = _median_and_mad(w, x, n)
-        scale *= _MAD_TO_SD
-        if scale == 0.0:
-            for row in range(x.size):
-                if w[row] > 0 and np.isfinite(x[row]):
-                    scale += w[row] * abs(x[row] - median) * (_MEAN_DEVIATION_TO_SD / n)
-        if not 0.0 < scale < np.inf:
-            out[0, resample], out[1, resample] = median, 0.0 if scale == 0.0 else np.nan
-            continue
-        unit = k * scale
-        shift, low, high = 0.0, -np.inf, np.inf
-        for _ in range(200):
-            total, squares, slope, weight = _scores(w, x, median, 1.0 / unit, shift, redescends)
-            if abs(total) * k <= 1e-13 * n or (high - low) * k <= 1e-15:
+    states, sums = np.empty((_TOGETHER, 5)), np.empty((_TOGETHER, 4))
+    is_open = np.zeros(_TOGETHER, np.bool_)
+    for first in range(0, out.shape[1], _TOGETHER):
+        count, left = min(_TOGETHER, out.shape[1] - first), 0
+        for j in range(count):
+            r = first + j
+            median, scale = _median_and_scale(
+                weights[line(weights, r)], values[line(values, r)], sizes[line(sizes, r)]
+            )
+            out[0, r], out[1, r] = median, 0.0 if scale == 0.0 else np.nan
+            state, is_open[j] = states[j], 0.0 < scale < np.inf
+            state[0], state[1], state[2], state[3], state[4] = (
+                median,
+                k * scale,
+                0.0,
+                -np.inf,
+                np.inf,
+            )
+            left += is_open[j]
+        for steps_left in range(200, -1, -1):
+            if not left:
                 break
-            low, high = (shift, high) if total > 0 else (low, shift)
-            # Where the biweight's slope is small, a reweighting step cannot jump to another root.
-            shift += total / (weight if slope < 0.5 * weight else max(slope, 0.5))
-            if not low < shift < high:
-                shift = 0.5 * (low + high)
-        out[0, resample] = median + unit * shift
-        out[1, resample] = unit * np.sqrt(squares * n / (n - 1)) / slope if slope > 0 else np.nan
+            sums[:] = 0.0
+            for start in range(0, values.shape[1], _PIECE):
+                for j in range(count):
+                    if is_open[j]:
+                        w = weights[line(weights, first + j), start : start + _PIECE]
+                        x = values[line(values, first + j), start : start + _PIECE]
+                        scores = _scores(
+                            w, x, states[j, 0], 1.0 / states[j, 1], states[j, 2], redescends
+                        )
+                        for field in range(4):
+                            sums[j, field] += scores[field]
+            for j in range(count):
+                if is_open[j]:
+                    n = sizes[line(sizes, first + j)]
+                    is_open[j] = (
+                        _step(states[j], sums[j], k, n, out[:, first + j]) and steps_left > 0
+                    )
+                    left -= not is_open[j]
+
+
+@helper
+def _step(state: Floats, sums: Floats, k: float, n: float, out: Floats) -> bool:
+    """Writes the estimate so far, or with its error once it has converged. Then it is False."""
+    median, unit, shift, low, high = state[0], state[1], state[2], state[3], state[4]
+    total, squares, slope, weight = sums[0], sums[1], sums[2], sums[3]
+    if abs(total) * k <= 1e-13 * n or (high - low) * k <= 1e-15:
+        out[0] = median + unit * shift
+        out[1] = unit * np.sqrt(squares * n / (n - 1)) / slope if slope > 0 else np.nan
+        return False
+    low, high = (shift, high) if total > 0 else (low, shift)
+    # Where the biweight's slope is small, a reweighting step cannot jump to another root.
+    shift += total / (weight if slope < 0.5 * weight else max(slope, 0.5))
+    state[2], state[3], state[4] = shift if low < shift < high else 0.5 * (low + high), low, high
+    out[0] = median + unit * state[2]
+    return True

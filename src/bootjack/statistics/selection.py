@@ -5,10 +5,12 @@ that band is sorted. A line whose rank lies elsewhere is sorted after all, so th
 """
 
 import math
+from itertools import chain
 
 import numpy as np
 
 from bootjack.arrays import Floats, Indices
+from bootjack.contracts import Resamples
 from bootjack.jit import kernel
 from bootjack.statistics.ranked import Rank, Ranked
 
@@ -18,48 +20,64 @@ _REACH = 3.0
 
 
 class Selected(Ranked):
-    def __init__(self, lines: Floats) -> None:
-        self._lines, self.n = lines, lines.shape[1]
-        cells = lines.reshape(-1)
-        self._some = np.sort(cells[: max(2048, round(cells.size ** (2 / 3)))])
-        self._last: tuple[int, Floats, Indices, Indices] | None = None
+    def __init__(self, resamples: Resamples, column: int) -> None:
+        self._resamples, self._column, self.n = resamples, column, resamples.size
+        self._last: tuple[int, Floats, Indices] | None = None
 
     def at(self, rank: Rank) -> Floats:
         if self._last is None or abs(self._last[0] - rank) > 1:
             self._last = int(rank), *self._band(rank / (self.n - 1))
-        _, bands, below, inside = self._last
-        places = int(rank) - below
-        is_lost = (places < 0) | (places >= inside) | (inside >= bands.shape[1])
-        values: Floats = bands[np.arange(len(bands)), np.where(is_lost, 0, places)]
-        values[is_lost] = np.sort(self._lines[is_lost])[:, int(rank)]
+        _, bands, (below, up_to_low, inside, up_to_high) = self._last
+        is_lost = (rank < below) | (rank >= up_to_high) | (inside > bands.shape[1] - 2)
+        places = np.clip(int(rank) - up_to_low + 1, 0, bands.shape[1] - 1)
+        values: Floats = bands[np.arange(len(bands)), places]
+        if is_lost.any():
+            lines = self._resamples.values()[self._column, is_lost]
+            lines.sort()
+            values[is_lost] = lines[:, int(rank)]
         return values
 
-    def _band(self, p: float) -> tuple[Floats, Indices, Indices]:
-        """For each line: the band's values in order, how many lie below it, and how many in it."""
-        size = self._some.size
-        variance = 1 / self.n + 1 / size
+    def _band(self, p: float) -> tuple[Floats, Indices]:
+        """Each line's band in order, between its two ends, and what `_keep_between` counts."""
+        pieces, count = (
+            (piece[self._column] for piece in self._resamples.pieces()),
+            self._resamples.count,
+        )
+        first_piece = next(pieces)
+        some = np.sort(first_piece.reshape(-1)[: max(2048, round((count * self.n) ** (2 / 3)))])
+        variance = 1 / self.n + 1 / some.size
         reach = _REACH * math.sqrt(p * (1 - p) * variance) + 5 * variance
-        first, last = math.floor((p - reach) * size), math.ceil((p + reach) * size)
-        low = self._some[first] if first > 0 else -np.inf
-        high = self._some[last] if last < size else np.inf
-        bands = np.full((len(self._lines), round(3 * reach * self.n)), np.inf)
-        below, inside = np.empty((2, len(bands)), np.int64)
-        _keep_between(self._lines, low, high, bands, below, inside)
+        first, last = math.floor((p - reach) * some.size), math.ceil((p + reach) * some.size)
+        low = some[first] if first > 0 else -np.inf
+        high = some[last] if last < some.size else np.inf
+        bands = np.full((count, round(3 * reach * self.n)), high)
+        bands[:, 0], counts = low, np.zeros((4, count), np.int64)
+        for piece in chain([first_piece], pieces):
+            _keep_between(piece, low, high, bands, counts)
         bands.sort()
-        return bands, below, inside
+        return bands, counts
 
 
 @kernel
-def _keep_between(
-    lines: Floats, low: float, high: float, bands: Floats, below: Indices, inside: Indices
-) -> None:
+def _keep_between(lines: Floats, low: float, high: float, bands: Floats, counts: Indices) -> None:
+    """Adds to the counts of values below `low`, up to it, strictly between, and up to `high`.
+
+    Values that tie with an end are not kept, as there may be any number of them.
+    """
     room = np.uint64(bands.shape[1] - 1)
     for line in range(len(lines)):
-        under, count = 0, np.uint64(0)
+        below = up_to_low = below_high = up_to_high = 0
         for i in range(lines.shape[1]):
-            under += lines[line, i] < low
-        for i in range(lines.shape[1]):
-            bands[line, min(count, room)] = value = lines[line, i]
-            count += np.uint64((value >= low) & (value <= high))
-        below[line], inside[line] = under, count
-        bands[line, min(count, room)] = np.inf
+            below += lines[line, i] < low
+            up_to_low += lines[line, i] <= low
+            below_high += lines[line, i] < high
+            up_to_high += lines[line, i] <= high
+        place = np.uint64(counts[2, line] + 1)
+        for i in range(lines.shape[1] if below_high > up_to_low else 0):
+            bands[line, min(place, room)] = value = lines[line, i]
+            place += np.uint64((value > low) & (value < high))
+        bands[line, min(place, room)] = high
+        counts[0, line] += below
+        counts[1, line] += up_to_low
+        counts[2, line] = place - np.uint64(1)
+        counts[3, line] += up_to_high

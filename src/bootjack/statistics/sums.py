@@ -127,7 +127,7 @@ class SumEstimator(Estimator):
         return self._value(self._sums(resamples[0]), resamples[0].size, resamples[0].inflation)
 
     def _sums(self, resamples: Resamples) -> Floats:
-        if self._reads_labels and resamples.values() is not None:
+        if self._reads_labels and resamples.has_values:
             raise InputError("Labels cannot be smoothed or simulated. Use scheme=None.")
         return self._features.sums(resamples)
 

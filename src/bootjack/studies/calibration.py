@@ -210,7 +210,7 @@ def _simulate(
     truth = _centres(estimators, _as_one(reference, sample), symmetric)
 
     def job(start: int, stop: int) -> Floats:
-        outer = reference.draw(stream, start, stop, Demand())
+        outer = reference.simulate(stream, start, stop)
         pivots, errors = _pivots(estimators, outer, truth)
         lines = [pivots, errors]
         for model in models:

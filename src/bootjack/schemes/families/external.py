@@ -166,6 +166,9 @@ class OwnModel(Fitted):
 
         return np.ascontiguousarray(np.moveaxis(noise.by_pages(page), -1, 0))
 
+    def parts(self, size: int, stream: Stream) -> list[tuple[Fitted, int]]:
+        return [(self, size)]  # its rows may depend on each other
+
     def ideal(self, rows: int) -> Floats:
         # Random draws are less even than quantiles, so more are needed.
         drawn = self._rows(0, min(16 * rows, max(rows, 1 << 18)), Stream("ideal").generator())

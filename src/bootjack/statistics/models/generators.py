@@ -50,7 +50,7 @@ class _Responses(ResponseModel):
                 f"{self.name} family: {family.why_not_residuals}. Use scheme=None."
             )
         fitted = model.means((model.solve(resamples) if resamples else model.solution).coefficients)
-        values = resamples.values() if resamples else None
+        values = resamples.values() if resamples and resamples.has_values else None
         residuals = (model.data.y if values is None else values[0]) - fitted
         if errors == "own":
             return Split(fitted, residuals * model.leverage.stretch(), np.empty((1, 0)))
