@@ -17,6 +17,7 @@ from support import (
 
 import bootjack as bj
 from bootjack.contracts import Demand, Inner
+from bootjack.inputs.designs import encode
 from bootjack.ordering import places_by_kind, rising_order
 from bootjack.random.stream import Stream
 from bootjack.schemes import (
@@ -176,3 +177,17 @@ def test_values_simulated_in_pieces(scheme, statistic, monkeypatch):
     assert_same_law(result.replicates, whole)
     plain = getattr(np, statistic)
     assert_allclose(result.replicates[:20], [plain(result.resample(k)) for k in range(20)])
+
+
+def test_integer_labels_are_numbered_as_text_labels_are():
+    ids = np.random.default_rng(1).integers(-5000, 40_000, 100_001).astype(np.int32)
+    (codes, distinct), (expected, names) = encode(ids), encode(ids.astype(str))
+    assert_array_equal(codes, expected)
+    assert list(map(str, distinct)) == names
+
+
+def test_standard_errors_of_a_few_rows_out_of_many():
+    result = run(skewed(400), scheme=MOutOfN(20, rate=0.5), method="studentized", n_resamples=39)
+    run_ = result._analysis.run
+    _, errors = run_.estimators[0].with_standard_errors(*run_.draw(0, 39))
+    assert_allclose(errors[0], [stats.sem(result.resample(k)) for k in range(39)])

@@ -9,6 +9,7 @@ import numpy as np
 from bootjack.arrays import Floats, Indices
 from bootjack.design import Design
 from bootjack.errors import InputError
+from bootjack.jit import kernel
 from bootjack.sample import Argument, as_floats
 
 MAX_FREQUENCY = 10**11
@@ -29,6 +30,8 @@ class DesignColumns:
 
 def encode(labels: Any, sort: bool = False) -> tuple[Indices, list[Any]]:
     """A number for each label, and the label of each number."""
+    if not sort and (numbered := _encode_integers(labels)):
+        return numbered
     import pandas as pd
 
     try:
@@ -36,6 +39,30 @@ def encode(labels: Any, sort: bool = False) -> tuple[Indices, list[Any]]:
     except TypeError as error:
         raise InputError(f"These values cannot be labels ({error}). Use text or numbers.") from None
     return codes.astype(np.uint32), distinct.tolist()
+
+
+def _encode_integers(labels: Any) -> tuple[Indices, list[Any]] | None:
+    """A table with a cell for each integer is far smaller and quicker than a hash table."""
+    if not (isinstance(labels, np.ndarray) and labels.dtype.kind == "i" and labels.size > 100_000):
+        return None
+    lowest, highest = int(labels.min()), int(labels.max())
+    if highest - lowest >= labels.size:
+        return None
+    codes, distinct = np.empty(labels.size, np.uint32), np.empty(highest - lowest + 1, np.int64)
+    count = _number(np.require(labels, np.int64, ["C", "W"]), lowest, codes, distinct)
+    return codes, distinct[:count].tolist()
+
+
+@kernel
+def _number(labels: Indices, lowest: int, codes: Indices, distinct: Indices) -> int:
+    seen, count = np.zeros(distinct.size, np.uint32), 0
+    for row in range(labels.size):
+        cell = np.uint64(labels[row] - lowest)
+        if not seen[cell]:
+            distinct[count] = labels[row]
+            seen[cell] = count = count + 1
+        codes[row] = seen[cell] - 1
+    return count
 
 
 def make_design(n: int, roles: dict[str, Argument], row_name: Callable[[int], str]) -> Design:

@@ -149,16 +149,19 @@ def sample_of(table: Table, kept: Indices | None, dropped: int, reader: Reader) 
     return sample
 
 
-def _apply_frequencies(table: Table, kept: Indices | None, reader: Reader) -> tuple[Indices, Any]:
+def _apply_frequencies(
+    table: Table, kept: Indices | None, reader: Reader
+) -> tuple[Indices | None, Any]:
     """Rows are simply repeated, unless they are many and weights alone can do the work."""
     rows = np.arange(len(table.arguments[0]), dtype=np.uint32) if kept is None else kept
     if not rows.size:
         return rows, None
-    column = table.roles["frequency_weights"].keep(rows)
+    column = table.roles["frequency_weights"]
+    column = column if kept is None else column.keep(kept)
     counts = checked_weights(column, "frequency", partial(_kept_row_name, table.row_name, rows))
     total, others = counts.sum(), table.roles.keys() - {"frequency_weights"}
     if total > max(reader.spelled_out, 4 * rows.size) and not others:
-        return rows[counts > 0], counts[counts > 0]
+        return (kept, counts) if counts.all() else (rows[counts > 0], counts[counts > 0])
     if total > _MOST_EXPANDED:
         raise InputError(
             f"The frequencies sum to {total:,.0f}. With a function, a scheme or another design, "

@@ -9,8 +9,10 @@ import numpy as np
 from bootjack.arrays import Indices, Weights
 from bootjack.contracts import Estimator
 from bootjack.design import Design
+from bootjack.jit import kernel
 from bootjack.lazy import lazy
 from bootjack.random.stream import Stream
+from bootjack.random.words import Word, uniform
 from bootjack.sample import Sample
 
 EXACT_UNITS = 500
@@ -37,7 +39,7 @@ class Deletions:
     def _of_units(self) -> Indices:
         if self.count == self._design.n_units:
             return np.arange(self.count)
-        return groups_of(self._design, Stream(f"jackknife {self._part}").generator())
+        return groups_of(self._design, Stream(f"jackknife {self._part}"))
 
     @lazy
     def _of_rows(self) -> Indices:
@@ -51,8 +53,9 @@ class Deletions:
     @lazy
     def sizes(self) -> Indices:
         """The rows that each one leaves out."""
-        sizes = self._design.unit_sizes if self._design.is_clustered else None
-        return np.bincount(self._of_units, sizes, self.count)
+        if self._design.is_clustered:
+            return np.bincount(self._of_units, self._design.unit_sizes, self.count)
+        return (self._design.n_units - 1 - np.arange(self.count)) // self.count + 1
 
     def weights(self, start: int, stop: int, whole: Weights | None) -> Weights:
         """A line for each deletion, from the rows' own weights or frequencies, if they have any."""
@@ -96,9 +99,18 @@ class Recomputing(Estimator):
         return exact
 
 
-def groups_of(design: Design, generator: np.random.Generator) -> Indices:
+def groups_of(design: Design, stream: Stream) -> Indices:
     """Random, since neighbours in sorted data give a wrong acceleration; even over strata."""
-    labels = np.resize(np.arange(GROUPS, dtype=np.uint8), design.n_units)
-    for stratum in np.split(labels, design.edges[1:-1]):
-        generator.shuffle(stratum)
+    labels = np.empty(design.n_units, np.uint8)
+    _deal(stream.key, design.edges, labels)
     return labels
+
+
+@kernel
+def _deal(key: Word, edges: Indices, labels: Indices) -> None:
+    """Each unit brings the next label, and swaps it with a random one so far in its stratum."""
+    for stratum in range(edges.size - 1):
+        for unit in range(edges[stratum], edges[stratum + 1]):
+            other = edges[stratum] + int(uniform(key, unit) * (unit - edges[stratum] + 1))
+            labels[unit] = labels[other]
+            labels[other] = unit % GROUPS

@@ -6,7 +6,7 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 
-from bootjack.arrays import Floats, Weights
+from bootjack.arrays import Floats, Indices, Weights
 from bootjack.contracts import Resamples
 from bootjack.design import Design
 from bootjack.errors import InputError
@@ -150,11 +150,18 @@ class Features:
         is_affordable = self._by_unit is not None or self._count <= 2 * len(self._sample.names)
         return is_affordable and self._count * size <= (2 * n if n <= 4096 else n // 4)
 
+    def _few_units(self, resamples: Resamples) -> Indices | None:
+        """Those drawn, if looking them all up is quicker than a pass over their weights."""
+        is_few = 8 * resamples.size <= self._design.n_units and self._is_quicker_listed(
+            resamples.size
+        )
+        return resamples.listed_units() if is_few else None
+
     def variance(self, slopes: Floats, resamples: Resamples | None) -> Floats:
         """Of the sum over units of slopes @ features, estimated from each resample on its own."""
         slopes = np.ascontiguousarray(slopes.transpose(1, 0, 2))
         edges = self._design.edges
-        if resamples and resamples.has_values:
+        if resamples and (resamples.has_values or self._few_units(resamples) is not None):
             edges = np.array([0, resamples.size])
         state = np.zeros((len(slopes), slopes.shape[2], 4))
         for start, features, weights, offset in self._pieces(resamples, by_unit=True):
@@ -189,6 +196,13 @@ class Features:
                 for start, stop in self._spans(values.shape[2]):
                     yield first + start, self.of_rows(start, stop, values), None, 0
                 first += values.shape[2]
+        elif (drawn := self._few_units(resamples)) is not None:
+            yield (
+                0,
+                self._of_all_units.take(drawn, axis=1).reshape(*self._shape, *drawn.shape),
+                None,
+                0,
+            )
         else:
             first = 0
             for weights in resamples.tiles():

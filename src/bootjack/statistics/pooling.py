@@ -80,7 +80,7 @@ class Pooling:
 class _Bands:
     """The ends of the bands cut the values into parts: below an end, equal to it, and so on.
 
-    Rows strictly inside a band are listed, and each other part is one pool.
+    The rows of small parts and of those inside a band are listed. Each other part is one pool.
     """
 
     def __init__(self, sample: Sample, column: int, lows: Floats, highs: Floats) -> None:
@@ -89,14 +89,12 @@ class _Bands:
         for end in ends:
             parts += x >= end
             parts += x > end
-        is_listed = np.zeros(x.size, bool)
-        for low, high in zip(lows, highs, strict=True):
-            is_listed |= (x > low) & (x < high)
-        rows = np.flatnonzero(is_listed)
-        # The first and last sorted positions of each part show whether it has any rows.
         ordered = sample.sorted(column)
         cuts = np.ravel([ordered.searchsorted(ends, side) for side in ("left", "right")], "F")
-        pools = np.setdiff1d(np.flatnonzero(np.diff([0, *cuts, x.size])), parts[rows])
+        is_listed = np.diff([0, *cuts, x.size]) <= x.size // 512
+        for low, high in zip(ends.searchsorted(lows), ends.searchsorted(highs), strict=True):
+            is_listed[2 * low + 2 : 2 * high + 1 : 2] = True
+        rows, pools = np.flatnonzero(is_listed[parts]), np.flatnonzero(~is_listed)
         self._pools = pools.astype(np.uint8)[:, None]
 
         units = None if design.is_series else design.unit_of_rows

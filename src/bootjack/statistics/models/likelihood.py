@@ -174,7 +174,7 @@ class Likelihood(Refitter):
         design = self._design
         is_grouped = design.n_units > EXACT_UNITS and self._rows is None
         deletions = (
-            groups_of(design, Stream("jackknife groups").generator())
+            groups_of(design, Stream("jackknife groups"))
             if is_grouped
             else np.arange(design.n_units)
         )
