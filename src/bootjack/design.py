@@ -20,6 +20,8 @@ class Design:
     is_clustered: bool = False
     is_series: bool = False
     """Whether the clusters are stretches of a time series, which resamples cut across."""
+    is_shared: bool = False
+    """Whether the rows are also those of another sample, as in paired arms."""
     strata_edges: Indices | None = None
     weights: Floats | None = None
     """Sampling weights of the rows, scaled to a mean of 1."""

@@ -89,7 +89,8 @@ class Sample:
     def part(self, start: int, stop: int | None) -> "Sample":
         """Some of the arguments, with all the rows."""
         first = sum(len(argument.names) for argument in self.arguments[:start])
-        design = replace(self.design, id_columns=tuple(c - first for c in self.design.id_columns))
+        id_columns = tuple(column - first for column in self.design.id_columns)
+        design = replace(self.design, id_columns=id_columns, is_shared=True)
         return Sample(self.arguments[start:stop], self.row_name, design, self.kept, self.dropped)
 
     def with_numbers(self, numbers: tuple[Floats, ...], name: str) -> "Sample":

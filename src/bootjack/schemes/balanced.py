@@ -37,12 +37,12 @@ class _BalancedRows(Rows):
         return super().batch(Demand(rows=demand.rows or self.size <= TILE))
 
     def draw(self, stream: Stream, start: int, stop: int, demand: Demand) -> Resamples:
-        return _Dealt(self.sample, start, stop, self.size, demand.sorted_by, stream, demand.total)
+        return _Dealt(self.sample, start, stop, self.size, demand.sorted_by, stream.key, demand.total)
 
 
 @dataclass(eq=False)
 class _Dealt(RepeatedRows):
-    stream: Stream
+    key: Word
     total: int
 
     def places(self) -> Indices:
@@ -67,7 +67,7 @@ class _Dealt(RepeatedRows):
 
     def _some(self, start: int, count: int, first: int, draws: int) -> Indices:
         rows = np.empty((count, draws), np.uint32)
-        _deal(self.stream.key, start, first, self.total, self.size, rows)
+        _deal(self.key, start, first, self.total, self.size, rows)
         return rows
 
 

@@ -187,7 +187,7 @@ class _Mixture(Fitted):
         sizes = stream.generator().multinomial(size - PIECE // 2, np.diff(edges) / edges[-1])
         for start, stop, count in zip(edges[:-1], edges[1:], sizes.tolist(), strict=True):
             widths = self.widths if self.widths.size == 1 else self.widths[:, start:stop]
-            centres = np.ascontiguousarray(self.centres[..., start:stop])
+            centres = self.centres[..., start:stop].copy()  # which reads them in order
             if count:
                 yield replace(self, centres=centres, widths=widths), count
 

@@ -48,7 +48,10 @@ class Deletions:
 
     @lazy
     def of_rows(self) -> Indices:
-        return self._of_rows if self._order is None else self._of_rows[self._order()]
+        # Random groups of rows that are all alike are as random in any order.
+        design = self._design
+        is_alike = self.count < design.n_units and design.is_plain and not design.is_shared
+        return self._of_rows if self._order is None or is_alike else self._of_rows[self._order()]
 
     @lazy
     def sizes(self) -> Indices:
