@@ -30,10 +30,17 @@ class Demand:
     quantiles: frozenset[float] = frozenset()
     """Given if nothing is read but these quantiles of that column."""
     units_only: bool = False
-    """Whether the weights of the units, in tiles, are enough."""
+    """Whether the weights of the units are enough, without those of their rows."""
+    streams: bool = False
+    """Whether each resample can be read in `tiles` or `pieces`, and so need never be whole."""
     readers: int = 1
     total: int = 0
     """How many resamples the whole run has."""
+
+    @property
+    def skips_rows(self) -> bool:
+        """Whether no weight is spread from its unit to all its rows."""
+        return self.units_only or self.streams
 
     def __or__(self, other: "Demand") -> "Demand":
         is_sorted = self.sorted_by == other.sorted_by
@@ -43,6 +50,7 @@ class Demand:
             self.sorted_by if is_sorted else None,
             self.quantiles | other.quantiles if has_quantiles else frozenset(),
             self.units_only and other.units_only,
+            self.streams and other.streams,
             self.readers + other.readers,
         )
 
@@ -177,6 +185,8 @@ class Population(ABC):
     """The evidence that would be invalid under it, and why."""
     runs_user_code: bool = False
     is_slow_to_fit: bool = False
+    cost: float = 3.0
+    """Roughly the nanoseconds that it takes to draw a unit."""
 
     @property
     def is_the_sample(self) -> bool:
@@ -231,8 +241,8 @@ class Estimator(ABC):
     """Whether it runs the user's code."""
     is_batched: bool = True
     """Whether one call serves many resamples."""
-    is_light: bool = False
-    """Whether it costs only about a nanosecond a row."""
+    cost: float = 5.0
+    """Roughly the nanoseconds that it takes for a row, or 0 if the draw outweighs that."""
     batch: int = 1 << 20
     """The most resamples to evaluate at once."""
     deletions_at_once: int | None = None

@@ -178,8 +178,7 @@ def _resamples(run: Run, terms: int, options: Options) -> tuple[int, int]:
     shared = resamples_to_hold_together(tail, terms) if options.simultaneous else 0
     least = max(resamples_for(tail, _IN_EACH_TAIL), shared)
     rows = sum(population.sample.n for population in run.populations)
-    work = sum(p.sample.design.n_units for p in run.populations) if run.demand.units_only else rows
-    usual = options.usual_resamples or usual_resamples(work)
+    usual = options.usual_resamples or usual_resamples(run.width)
     is_batched = all(e.is_batched for e in run.estimators) and not run.populations[0].is_slow_to_fit
     affordable = (100 if run.populations[0].kind == "model" else 50) // rows
     outer = min(usual, 1000 * max(affordable, 2) - 1 if is_batched else 999)

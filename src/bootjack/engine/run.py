@@ -18,8 +18,8 @@ from bootjack.engine.loop import Job, available_cores, repeat
 from bootjack.lazy import lazy
 from bootjack.random.stream import Stream
 
-_WORTH_THREADS = 250_000
-"""Fewer draws are done before another thread would have started."""
+_WORTH_THREADS = 750_000
+"""Nanoseconds of work. Less is done before another thread would have started and shared it."""
 _LISTED = Demand(rows=True)
 
 
@@ -41,6 +41,12 @@ class Run:
     def demand(self) -> Demand:
         demand = reduce(operator.or_, (estimator.demand for estimator in self.estimators))
         return replace(demand, total=self.n_resamples)
+
+    @property
+    def width(self) -> int:
+        """How many weights or rows are read of each resample."""
+        samples = [population.sample for population in self.populations]
+        return sum(s.design.n_units if self.demand.units_only else s.n for s in samples)
 
     @lazy
     def _streams(self) -> list[Stream]:
@@ -84,7 +90,7 @@ class Run:
         shared_noise: bool = False,
     ) -> Floats:
         """Draws `each` resamples from every resample, and reduces their (terms, outer, each)."""
-        batch = self._batch([estimator], replace(self.demand, units_only=False))
+        batch = self._batch([estimator], replace(self.demand, units_only=False, streams=False))
         streams = self._inner_streams()
 
         def job(start: int, stop: int) -> Floats:
@@ -128,13 +134,12 @@ class Run:
 
     def over_resamples(self, job: Job, estimators: Sequence[Estimator]) -> Floats:
         batch = self._batch(estimators, self.demand)
-        cells = self.n_resamples * sum(population.sample.n for population in self.populations)
-        is_light = all(e.is_light for e in estimators) and not self.populations[0].is_slow_to_fit
-        if is_light and cells <= _WORTH_THREADS:
-            return repeat(job, self.n_resamples, batch, 1, self.progress)
-        has_solver = any(e.deletions_at_once and not e.is_light for e in estimators)
-        if has_solver and cells > _WORTH_THREADS // 2 and not self.runs_user_code(estimators):
-            batch = min(batch, -(-self.n_resamples // self.threads(estimators)))
+        if not (self.runs_user_code(estimators) or self.populations[0].is_slow_to_fit):
+            cells, reading = self.n_resamples * self.width, sum(e.cost for e in estimators)
+            if cells * (self.populations[0].cost + reading) <= _WORTH_THREADS:
+                return repeat(job, self.n_resamples, batch, 1, self.progress)
+            if cells * reading > _WORTH_THREADS:
+                batch = min(batch, -(-self.n_resamples // self.threads(estimators)))
         return self.spread(job, self.n_resamples, batch, estimators)
 
     def spread(self, job: Job, total: int, batch: int, estimators: Sequence[Estimator]) -> Floats:

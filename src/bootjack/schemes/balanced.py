@@ -33,11 +33,16 @@ class Balanced(Scheme):
 
 
 class _BalancedRows(Rows):
+    def __post_init__(self) -> None:
+        """Dealing costs more than drawing."""
+
     def batch(self, demand: Demand) -> int:
         return super().batch(Demand(rows=demand.rows or self.size <= TILE))
 
     def draw(self, stream: Stream, start: int, stop: int, demand: Demand) -> Resamples:
-        return _Dealt(self.sample, start, stop, self.size, demand.sorted_by, stream.key, demand.total)
+        return _Dealt(
+            self.sample, start, stop, self.size, demand.sorted_by, stream.key, demand.total
+        )
 
 
 @dataclass(eq=False)

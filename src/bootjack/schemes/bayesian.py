@@ -65,12 +65,12 @@ class _Posterior(Population):
         return [Finding("few-rows", message, "The default scheme covers better.")]
 
     def batch(self, demand: Demand) -> int:
-        if demand.units_only and _is_tiled(self.sample):
+        if demand.streams and _is_tiled(self.sample):
             return 8
-        return max(1, (1 << 19) // (self.size if demand.units_only else self.sample.n))
+        return max(1, (1 << 19) // (self.size if demand.skips_rows else self.sample.n))
 
     def draw(self, stream: Stream, start: int, stop: int, demand: Demand) -> Resamples:
-        sorted_by = None if demand.units_only and _is_tiled(self.sample) else demand.sorted_by
+        sorted_by = None if demand.streams and _is_tiled(self.sample) else demand.sorted_by
         return _DirichletWeights(self.sample, start, stop, self.size, sorted_by, stream)
 
 

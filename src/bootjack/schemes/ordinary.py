@@ -47,6 +47,10 @@ class Rows(Population):
     size: int
     description: str = "rows"
 
+    def __post_init__(self) -> None:
+        if self.sample.design.strata_edges is None and self.sample.design.copies is None:
+            self.cost = 0.4
+
     def ideal(self, rows: int) -> Resamples:
         n = self.sample.design.n_units
         every_unit = np.tile(np.arange(n, dtype=np.uint32), max(1, rows // n))
@@ -57,14 +61,14 @@ class Rows(Population):
             return max(1, (1 << 14) // len(demand.quantiles))
         design, n = self.sample.design, self.sample.design.n_units
         if design.copies is not None:
-            return 16 if demand.units_only and n > TILE else max(1, (1 << 16) // n)
+            return 16 if demand.streams and n > TILE else max(1, (1 << 16) // n)
         # The features or sorted values of a large sample should serve several resamples at once.
-        if demand.units_only and self._is_blocked(demand):
+        if demand.skips_rows and self._is_blocked(demand):
             return max((1 << 22) // n, 64)
         is_counted = demand.sorted_by is not None or (design.is_plain and n > TILE)
         if is_counted and self._is_blocked(demand):
             return max((1 << 21) // n, min((1 << 26) // n, 8), 1)
-        cells = max(self.size, n // 8 if demand.units_only else self.sample.n)
+        cells = max(self.size, n // 8 if demand.skips_rows else self.sample.n)
         return max((1 << (19 if design.weights is not None else 20)) // cells, 1)
 
     def draw(self, stream: Stream, start: int, stop: int, demand: Demand) -> Resamples:

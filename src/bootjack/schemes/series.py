@@ -85,7 +85,7 @@ class _Series(Population):
     block_kind: str
     length: int
 
-    kind = "blocks"
+    kind, cost = "blocks", 0.7
 
     def findings(self) -> list[Finding]:
         sample = self.sample
@@ -228,27 +228,32 @@ def _list_rows(firsts: Indices, lengths: Floats, n: int, rows: Indices) -> None:
             done, run = done + length, run + 1
 
 
+@helper
+def _block_sum(before: Floats, first: np.uint64, length: np.uint64) -> Any:
+    inside = min(first + length, np.uint64(before.size - 1))
+    return before[inside] - before[first] + before[first + length - inside]
+
+
 @exact_kernel  # vector look-ups would be slower
 def _sum_stretches(
     firsts: Indices, lengths: Floats, is_fixed: bool, running: Floats, edges: Indices, sums: Floats
 ) -> None:
     """A run costs two look-ups in the running sums, however long it is."""
     n, last, size = running.shape[1] - 1, firsts.shape[1] - 1, edges[-1]
+    length, is_tabled = np.uint64(lengths[0, 0]), is_fixed and firsts.size > 2 * n
+    blocks = np.empty(n if is_tabled else 0)
+    # Whole blocks of the first stretch need not be cut.
+    whole = min((edges[1] - 1) // np.int64(length), last) if is_fixed else 0
     for feature in range(sums.shape[0]):
         before = running[feature]
+        for row in range(blocks.size):
+            blocks[row] = _block_sum(before, np.uint64(row), length)
         for resample in range(sums.shape[1]):
-            line, run, done, stretch = min(resample, len(lengths) - 1), 0, 0, 0
-            total, edge = 0.0, edges[1]
-            if is_fixed:
-                # Whole blocks of the first stretch need no more than a test for the series' end.
-                length = np.uint64(lengths[0, 0])
-                run = min((edge - 1) // np.int64(length), last)
-                for k in range(run):
-                    first = np.uint64(firsts[resample, k])
-                    total += before[min(first + length, np.uint64(n))] - before[first]
-                    if first + length > np.uint64(n):
-                        total += before[first + length - np.uint64(n)]
-                done = run * np.int64(length)
+            line, run, stretch = min(resample, len(lengths) - 1), whole, 0
+            done, total, edge = whole * np.int64(length), 0.0, edges[1]
+            for k in range(whole):
+                first = np.uint64(firsts[resample, k])
+                total += blocks[first] if is_tabled else _block_sum(before, first, length)
             while done < size:
                 row = int(firsts[resample, np.uint64(run)])
                 left = size if run == last else int(lengths[line, np.uint64(run)])

@@ -185,7 +185,7 @@ class Simulated(Population):
             _LongValues(self.sample, k, k + 1, self.size, self, stream) for k in range(start, stop)
         ]
         if len(each) == 1:
-            is_read_once = demand.units_only and max(demand.readers, len(demand.quantiles)) == 1
+            is_read_once = demand.streams and max(demand.readers, len(demand.quantiles)) == 1
             return each[0] if is_read_once else each[0].whole
         values = np.concatenate([one.values() for one in each], axis=1)
         return NewValues(self.sample, start, stop, self.size, values, self.model)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from bootjack.arrays import Flags, Floats, Indices
-from bootjack.contracts import Demand, Estimator, Resamples, Statistic
+from bootjack.contracts import Estimator, Resamples, Statistic
 from bootjack.errors import InputError
 from bootjack.lazy import lazy
 from bootjack.sample import Sample
@@ -87,11 +87,11 @@ class ArmsEstimator(Estimator):
         self._is_paired, self._samples, self._arms = is_paired, arms, (a, b)
         self.is_function, self.is_batched = a.is_function, a.is_batched and b.is_batched
         self.batch, self.most_rows = min(a.batch, b.batch), min(a.most_rows, b.most_rows)
-        self.most_rows_to_nest = a.most_rows_to_nest
+        self.most_rows_to_nest, self.cost = a.most_rows_to_nest, a.cost + b.cost
         if a.deletions_at_once and b.deletions_at_once:
             self.deletions_at_once = min(a.deletions_at_once, b.deletions_at_once)
         both = a.demand | b.demand
-        self.demand = Demand(both.rows, units_only=both.units_only) if is_paired else both
+        self.demand = replace(both, sorted_by=None, quantiles=frozenset()) if is_paired else both
         self.estimate = self._join(a.estimate[:, None], b.estimate[:, None])[:, 0]
 
     def combine(self, a: Floats, b: Floats) -> Floats:

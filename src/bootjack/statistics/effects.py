@@ -76,6 +76,8 @@ class _StandardisedDifference(ArmsEstimator):
 
 
 class _MeanAndSd(Estimator):
+    cost = 0.0
+
     def __init__(self, sample: Sample) -> None:
         self._parts = [statistic.bind([sample])[0] for statistic in (mean(), sd())]
         self.demand, self.batch = self._parts[1].demand, self._parts[1].batch

@@ -19,7 +19,7 @@ from bootjack.statistics.binding import only_sample, term_for_column
 from bootjack.statistics.deletion import Recomputing
 from bootjack.statistics.pooling import FEWEST_ROWS, MOST_QUANTILES, Pooling
 from bootjack.statistics.ranked import LeftOut, Lines, Ranked, Reweighted
-from bootjack.statistics.selection import WORTH_SELECTING, Selected
+from bootjack.statistics.selection import Selected, is_worth_selecting
 from bootjack.terms import Quantile, Term
 
 Formula = Callable[[Ranked], Floats]
@@ -78,21 +78,19 @@ class _OrderEstimator(Estimator):
                 replace(term, quantile=Quantile(p, self._values, self._cumulative))
                 for term, p in pairs
             )
-        self.is_light = not statistic.has_solver
+        self.cost = 10.0 * statistic.has_solver
         if statistic.has_solver:
             self.most_rows_to_nest = 100
         if statistic.most_rows:
             self.most_rows = statistic.most_rows
             self.batch = self.deletions_at_once = max(1, (1 << 22) // sample.n**2)
         self._pooling = self._pooling_for(statistic.reads)
-        self.demand = Demand(units_only=self._pooling is not None)
+        self.demand = Demand(streams=self._pooling is not None)
         if design.is_plain:
             quantiles = frozenset(statistic.reads)
             self.demand = replace(self.demand, sorted_by=column, quantiles=quantiles)
         elif not self._pooling:
             sample.units_in_order(column)  # now, or every thread would sort the rows
-        elif design.is_series:
-            self.batch = max(1, (1 << 26) // sample.n)
 
     def _pooling_for(self, ps: Sequence[float]) -> Pooling | None:
         sample = self._sample
@@ -136,7 +134,7 @@ class _OrderEstimator(Estimator):
     def _ranked(self, resamples: Resamples) -> Ranked:
         if not resamples.has_values:
             return Reweighted(self._values, resamples, self._column)
-        if 0 < len(self._statistic.reads) <= 2 and resamples.size >= WORTH_SELECTING:
+        if 0 < len(self._statistic.reads) <= 2 and is_worth_selecting(resamples):
             return Selected(resamples, self._column)
         return Lines(resamples.sorted_values(self._column))
 

@@ -14,9 +14,12 @@ from bootjack.contracts import Resamples
 from bootjack.jit import kernel
 from bootjack.statistics.ranked import Rank, Ranked
 
-WORTH_SELECTING = 400
-"""Shorter lines are sorted as quickly."""
 _REACH = 3.0
+
+
+def is_worth_selecting(resamples: Resamples) -> bool:
+    """Short lines, or few values in all, are sorted as quickly."""
+    return resamples.size >= 400 and resamples.size * resamples.count >= 1 << 15
 
 
 class Selected(Ranked):

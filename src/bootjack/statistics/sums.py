@@ -93,8 +93,8 @@ def derived(statistic: SumStatistic, sample: Sample) -> Sample:
 class SumEstimator(Estimator):
     """Sums have the shape (products, terms, resamples)."""
 
-    has_formula = is_light = True
-    demand = Demand(units_only=True)
+    has_formula, cost = True, 0.0
+    demand = Demand(units_only=True, streams=True)
 
     def __init__(self, statistic: SumStatistic, sample: Sample) -> None:
         self._formula, self._design, term = statistic.formula, sample.design, statistic.term

@@ -69,6 +69,7 @@ class Reduced(Estimator):
     """Of independent rows that have been reduced to what it reads."""
 
     n: int
+    cost = 0.0
 
     def units(self, part: int) -> int:
         return self.n
