@@ -1,6 +1,7 @@
 """`by` gives each group a result of its own, and contrasts compare them."""
 
 import pickle
+import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from statsmodels.stats.multitest import multipletests
 from support import assert_spread, codes, finding, limits, run, skewed
 
 import bootjack as bj
+from bootjack.groups import running
 
 LABELS = np.tile(list("abcd"), 30)
 FRAME = pd.DataFrame({"g": LABELS, "x": skewed(120) + np.tile([0, 0.3, 0.8, 1.1], 30)})
@@ -91,6 +93,13 @@ def test_labels_keep_their_type_and_order(labels):
     assert_allclose(result.contrasts(labels[0]).estimate, np.diff(result.estimate)[0])
 
 
+def test_an_array_of_labels_may_change_afterwards():
+    labels = np.arange(120) % 3
+    result, expected = run(FRAME.x, by=labels), run(FRAME.x, by=labels.copy())
+    labels[:] = 0
+    assert_array_equal(limits(result.contrasts(0)), limits(expected.contrasts(0)))
+
+
 def test_several_columns_statistics_and_a_design():
     data = FRAME.assign(half=np.arange(120) // 60, user=np.arange(120) // 8)
     result = run(data, ["mean", "median"], by=("g", "half"), cluster="user")
@@ -139,6 +148,30 @@ def test_one_of_many_groups_keeps_its_own_findings():
     assert "2 of 20 rows" in found["dropped-rows", "5"].message
     assert found["dominating-row", "57"].row == 1150
     assert np.isfinite(np.delete(result.low, 2)).all()
+
+
+@pytest.mark.parametrize("statistic", ["mean", "trimmed_mean", "skewness"])
+def test_keeping_only_excerpts_of_sorted_replicates_changes_nothing(statistic, monkeypatch):
+    x, labels = many_groups([4, 12] * 25)
+    whole = run(x, statistic, by=labels, method="auto")
+    monkeypatch.setattr(running, "MOST_KEPT_SORTED", 0)
+    thin = pickle.loads(pickle.dumps(run(x, statistic, by=labels, method="auto")))
+    assert thin.findings == whole.findings
+    assert_array_equal(limits(thin), limits(whole))
+    assert_array_equal(thin.p_value(1.0), whole.p_value(1.0))
+    for method in ("bca", "symmetric", "expanded-t"):
+        assert thin.interval(method, 0.7) == whole.interval(method, 0.7)
+
+
+@pytest.mark.parametrize(("method", "copies"), [("percentile", 1), ("studentized", 2)])
+def test_many_groups_hold_little_but_replicates_and_their_errors(method, copies):
+    x, labels = many_groups([10] * 900)
+    run(x, by=labels, method=method)
+    tracemalloc.start()
+    result = run(x, by=labels, method=method, n_resamples=9999)
+    held = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert held < 1.25 * copies * result.replicates.nbytes
 
 
 def test_the_covariance_of_too_many_groups_is_refused():

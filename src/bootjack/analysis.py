@@ -99,9 +99,9 @@ class Analysis:
     def limits(self, question: Question) -> Floats:
         tail = question.tail(self.evidence)
         together = len(self.evidence) if question.simultaneous else 1
-        for name, evidence in zip(question.methods, self.evidence, strict=True):
-            if count := METHODS[name].resamples_read(evidence):
-                require_resamples(count, tail, question.confidence.level, together)
+        cases = zip(question.methods, self.evidence, strict=True)
+        if counts := {METHODS[name].resamples_read(e) or 0 for name, e in cases} - {0}:
+            require_resamples(min(counts), tail, question.confidence.level, together)
         return question.limits(self.evidence)
 
     def limit_errors(self, question: Question) -> Floats:

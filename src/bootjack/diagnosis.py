@@ -24,14 +24,15 @@ def diagnose(
     cases = zip(analysis.evidence, question.methods, limits.T.tolist(), strict=True)
     for k, (evidence, method, own) in enumerate(cases):
         about_term = list(analysis.automatic[k][1]) if is_automatic else []
-        if analysis.track_of_terms[k].population_values.size_dependent[evidence.index]:
+        if analysis.track_of_terms[k].population_values.size_dependent.item(evidence.index):
             about_term.append(_SIZE_DEPENDENT)
         about_term += findings.about_replicates(evidence, method)
         if _may_read_influence(evidence, method, is_automatic):
             about_term += findings.about_influence(evidence, partial(_locate, analysis, k))
         asked = {side: own[side > 0] for side in sides}
         about_term += findings.about_limits(evidence, method, tail, asked, is_automatic)
-        found += [replace(finding, term=analysis.names[k]) for finding in about_term]
+        if about_term:
+            found += [replace(finding, term=analysis.names[k]) for finding in about_term]
     return tuple(found)
 
 

@@ -51,4 +51,6 @@ def warn(messages: Sequence[str]) -> None:
 
 def printable(text: str) -> str:
     """Users' text with control characters spelled out, so that they cannot drive a terminal."""
+    if text.isprintable():
+        return text
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -55,9 +56,9 @@ def analyse(
         populations, estimators, options.seed, 0, 0, options.workers, options.progress, streams
     )
     run = replace(run, populations=[p.tuned(partial(_pilot, run)) for p in populations])
-    tracks = [_track(run, k, samples, options) for k in range(len(estimators))]
+    *firsts, terms = accumulate((len(estimator.terms) for estimator in estimators), initial=0)
+    tracks = [_track(run, e, k, samples, options) for e, k in zip(estimators, firsts, strict=True)]
     methods = [_methods(track, options.method) for track in tracks]
-    terms = sum(len(estimator.terms) for estimator in estimators)
     n_resamples, n_outer = _resamples(run, terms, options)
     if options.method == "auto" or "tails" in METHODS[options.method].needs:
         require_resamples(n_resamples, options.confidence.tail, options.confidence.level)
@@ -133,9 +134,9 @@ def _pilot(run: Run, population: Population) -> Floats:
     return np.concatenate([block[0] - estimator.estimate[:, None] for estimator, block in blocks])
 
 
-def _track(run: Run, index: int, samples: Sequence[Sample], options: Options) -> Track:
-    estimator = run.estimators[index]
-    first_term = sum(len(earlier.terms) for earlier in run.estimators[:index])
+def _track(
+    run: Run, estimator: Estimator, first_term: int, samples: Sequence[Sample], options: Options
+) -> Track:
     is_model = run.populations[0].kind == "model"
     sizes = InnerSizes(25 if is_model else 50, 199) if estimator.is_batched else InnerSizes(25, 99)
     if options.n_inner:

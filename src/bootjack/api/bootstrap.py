@@ -3,14 +3,14 @@
 from collections.abc import Callable
 from typing import Any
 
-from bootjack.api.by_group import by_roles, grouped
+from bootjack.api.by_group import by_roles, grouped_result, split_into_groups
 from bootjack.api.keywords import redirects
 from bootjack.contracts import Scheme
 from bootjack.engine.crews.hiring import uses_executor
 from bootjack.inputs.designs import DesignColumns
 from bootjack.inputs.partitions.opening import is_stored
 from bootjack.inputs.partitions.source import Source
-from bootjack.inputs.samples import gather, with_gaps_named
+from bootjack.inputs.samples import gather
 from bootjack.inputs.tables import Reader, tables
 from bootjack.options import MAX_REPLICATES, Options, whole_number
 from bootjack.plan import analyse, reader_for, resolve_scheme
@@ -129,9 +129,9 @@ def bootstrap(
     reader = reader_for(statistics, scheme, columns)
     if by is not None:
         found = tables(data, columns, paired, reader, design.given() | by_roles(by))
-        if nan_policy == "omit":
-            found = [with_gaps_named(table, reader) for table in found]
-        return grouped(found, nan_policy, reader, statistics, scheme, options)
+        recipe, unlabelled = split_into_groups(found, nan_policy, reader, statistics, scheme)
+        del found  # frees the copy of the labels
+        return grouped_result(recipe, options, unlabelled, nan_policy)
     samples = gather(data, columns, paired, nan_policy, reader, design)
     return Result.announced(analyse(samples, statistics, scheme, options))
 

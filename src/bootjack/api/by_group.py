@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from bootjack.arrays import Indices
@@ -10,8 +11,8 @@ from bootjack.contracts import Scheme, Statistic
 from bootjack.errors import InputError
 from bootjack.groups.joining import Group
 from bootjack.groups.running import MOST_ROWS_TO_STACK, analyse_groups
-from bootjack.inputs.arguments import adopt
-from bootjack.inputs.samples import incomplete_rows, sample_of
+from bootjack.inputs.arguments import borrow
+from bootjack.inputs.samples import incomplete_rows, sample_of, with_gaps_named
 from bootjack.inputs.splitting import split
 from bootjack.inputs.tables import Reader, Table
 from bootjack.options import Options
@@ -27,36 +28,35 @@ def by_roles(by: Any) -> dict[str, Any]:
     return {"by": by}
 
 
-def grouped(
+def split_into_groups(
     tables: Sequence[Table],
     nan_policy: str,
     reader: Reader,
     statistics: Sequence[Statistic],
     scheme: Scheme | None,
-    options: Options,
-) -> GroupedResult:
+) -> tuple[Recipe, int]:
+    """And the number of rows that are in no group."""
     if len(tables) > 1:
         raise InputError("`by` splits the rows of one sample, so it cannot go with paired=False.")
     by = [column for role, column in tables[0].roles.items() if role.startswith("by")]
     others = {role: column for role, column in tables[0].roles.items() if not role.startswith("by")}
-    table = replace(tables[0], roles=others)
+    table = with_gaps_named(tables[0], reader) if nan_policy == "omit" else tables[0]
+    table = replace(table, roles=others)
     parts = split(by, incomplete_rows(table, nan_policy, reader))
     if not reader.has_function:  # taking rows from a frame costs more than a small bootstrap
-        vectors = [
-            adopt(a.column(k), None, n) for a in table.arguments for k, n in enumerate(a.names)
-        ]
+        vectors = [borrow(a.column(k), n) for a in table.arguments for k, n in enumerate(a.names)]
         table = replace(table, arguments=vectors)
     is_one_column = not (reader.has_function or others or len(table.arguments) > 1)
-    column = as_floats(table.arguments[0].column(0)) if is_one_column else None
+    column: Any = as_floats(table.arguments[0].column(0)) if is_one_column else None
     groups = []
     for label, rows, dropped in zip(parts.labels, parts.rows, parts.dropped, strict=True):
         samples = _Rows(table, label, rows, dropped, reader)
-        values = None if column is None or rows.size > MOST_ROWS_TO_STACK else column[rows]
+        may_stack = column is not None and rows.size <= MOST_ROWS_TO_STACK
+        values = partial(column.take, rows) if may_stack else None
         groups.append(Group(label, rows.size, dropped, samples, (f"group {label!r}",), values))
     names = [column.names[0] for column in by]
     known = "" if names == ["by"] else ", ".join(names)  # an array is named after its role
-    recipe = Recipe(groups, statistics, scheme, reader.has_function, known)
-    return grouped_result(recipe, options, parts.unlabelled, nan_policy)
+    return Recipe(groups, statistics, scheme, reader.has_function, known), parts.unlabelled
 
 
 def grouped_result(

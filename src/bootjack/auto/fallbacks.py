@@ -107,7 +107,7 @@ def _repaired(preferred: str, evidence: Evidence, samples: Sequence[Sample]) -> 
         return _changed("expanded", "The replicates move in steps, so they are not studentized.")
     if (n := fewest_units(samples)) < FEWEST_ROWS and kind not in ("model", "subsamples", "blocks"):
         return preferred, [_few_rows(n, evidence.source.design.is_clustered, preferred)]
-    if tails.finite.size < tails.values.size:
+    if tails.n_infinite:
         return _changed("percentile", "Only the percentile interval can use infinite replicates.")
     if tails.failed >= 0.01 * tails.total:
         return _changed("expanded", "Replicates failed, so the expanded interval is used.")
@@ -136,7 +136,7 @@ def _is_capped(evidence: Evidence, side: Side, samples: Sequence[Sample]) -> boo
     pile = evidence.tails.pile(side)
     if pile < PILE or pile <= 2 * evidence.tails.pile(opposite(side)):
         return False
-    end = float(evidence.tails.values[::-side][0])
+    end = evidence.tails.end(side)
     for values in (v for sample in samples for v in sample.numbers if v is not None):
         # A median of tied values also reaches the data's end, and is not held back by it.
         is_alone = end == evidence.estimate or np.count_nonzero(values == end) == 1
@@ -151,7 +151,7 @@ def _has_usable_errors(evidence: Evidence) -> bool:
         pivots = evidence.pivots
     except StatisticError:
         return False  # the function fails on a second-level resample
-    return 0 < pivots.standard_error < math.inf and pivots.failed < 0.01 * pivots.values.size
+    return 0 < pivots.standard_error < math.inf and pivots.tails.failed < 0.01 * pivots.tails.total
 
 
 def _changed(method: str, reason: str) -> Choice:

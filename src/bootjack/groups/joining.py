@@ -27,7 +27,7 @@ class Group:
     """Raises if the group cannot be used."""
     streams: tuple[str, ...]
     """One for each sample. A group that is compared with several others keeps its own."""
-    values: Floats | None = None
+    values: Callable[[], Floats] | None = None
     """Given if the group is nothing but one column of numbers, and short enough to stack."""
 
     @property

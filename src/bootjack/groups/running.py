@@ -29,9 +29,12 @@ from bootjack.terms import Finding
 
 _USUAL_REPLICATES = 20_000_000
 """With very many groups, each gets fewer resamples by default."""
+MOST_KEPT_SORTED = 8_000_000
 _WORTH_STACKING = 50
 MOST_ROWS_TO_STACK = 10_000
 _STACK_CELLS = 1 << 21
+_WORTH_THREADS = 250_000
+"""A stack with fewer draws is mostly Python, and threads would only contend for its lock."""
 
 
 def analyse_groups(
@@ -53,6 +56,7 @@ def analyse_groups(
     if options.simultaneous and not options.n_resamples:
         usual = max(usual, resamples_to_hold_together(options.confidence.tail, terms))
     require_room(options.n_resamples or usual, terms)
+    is_large = len(groups) > 1 and (options.n_resamples or usual) * terms > MOST_KEPT_SORTED
     may_stack = (
         len(groups) >= _WORTH_STACKING
         and isinstance(resolve_scheme(scheme), Ordinary)
@@ -73,10 +77,12 @@ def analyse_groups(
         try:
             samples = stack[0].samples()
             if count > 1:
-                columns: Any = tuple(group.values for group in stack)
+                columns = tuple(group.values() for group in stack if group.values)
                 samples = [samples[0].with_numbers(columns, samples[0].names[0])]
             analysis = analyse(samples, statistics, scheme, own)
             if count == 1 or all(np.isfinite(t.estimator.estimate).all() for t in analysis.tracks):
+                for evidence in analysis.evidence if is_large else ():
+                    evidence.thin()
                 end = len(analysis.evidence)
                 return [Outcome(analysis, range(k, end, count), is_stacked) for k in range(count)]
         except RunError:
@@ -93,6 +99,11 @@ def analyse_groups(
             solved[k] = solve([groups[place] for place in stack])
         return solved
 
+    cells = sum(group.n for group in groups) * (options.n_resamples or usual)
+    is_ours_to_choose = across and workers > 1 and not (options.workers or crew)
+    if is_ours_to_choose and cells < _WORTH_THREADS * len(stacks):
+        (typical,) = solve([sorted(groups, key=lambda group: group.n)[len(groups) // 2]])
+        workers = 1 if _is_light(typical) else workers
     chunk = max(1, 4 * len(stacks) // len(groups))
     solved = (
         repeat(job, len(stacks), chunk, workers, options.progress, runs_user_code)
@@ -103,6 +114,13 @@ def analyse_groups(
     for stack, own in zip(stacks, solved, strict=True):
         outcomes.update(zip(stack, own, strict=True))
     return joined(groups, [outcomes[k] for k in range(len(groups))], options, list(notes))
+
+
+def _is_light(outcome: Outcome | InputError) -> bool:
+    return isinstance(outcome, Outcome) and all(
+        track.estimator.is_light and track.population.kind == "rows"
+        for track in outcome.analysis.tracks
+    )
 
 
 def _stacks(groups: Sequence[Group], may_stack: bool, replicates: int) -> Iterator[list[int]]:

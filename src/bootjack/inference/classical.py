@@ -1,6 +1,8 @@
 """Limits that need no resamples, for the cases in which resampling cannot work."""
 
 import math
+from bisect import bisect_right
+from functools import lru_cache
 
 from bootjack.inference.evidence import Evidence
 from bootjack.inference.percentiles import t_beyond, z_beyond
@@ -56,28 +58,30 @@ def _between_order_statistics(quantile: Quantile, tail: float, side: Side) -> fl
     Between two order statistics, the limit is interpolated as in Nyblom (1992). That assumes a
     continuous population, so tied data get the outer one.
     """
-    from scipy.special import betaincc
-
-    n, p = quantile.n, quantile.p if side < 0 else 1.0 - quantile.p
-
-    def miss(rank: int) -> float:
-        """The chance that this value, counted from 1, lies on the wrong side of the quantile."""
-        return float(betaincc(rank, n - rank + 1, p))
-
-    rank, too_far = 0, n + 1
-    while too_far - rank > 1:
-        middle = (rank + too_far) // 2
-        rank, too_far = (middle, too_far) if miss(middle) <= tail else (rank, middle)
+    rank, share = _rank_of_limit(quantile.n, quantile.p if side < 0 else 1.0 - quantile.p, tail)
     if rank == 0:
         return side * math.inf
     outer = quantile.at(rank - 1 if side < 0 else -rank)
-    if rank == n or quantile.has_ties:
+    if share == 0.0 or quantile.has_ties:
         return outer
     gap = quantile.at(rank if side < 0 else -rank - 1) - outer
-    if not math.isfinite(gap):
-        return outer
+    return outer + gap * share if math.isfinite(gap) else outer
+
+
+@lru_cache(maxsize=1024)
+def _rank_of_limit(n: int, p: float, tail: float) -> tuple[int, float]:
+    """Of a lower limit, counted from 1; and its share of the way to the next value."""
+    from scipy.special import betaincc
+
+    def miss(rank: int) -> float:
+        """The chance that this value lies on the wrong side of the quantile."""
+        return float(betaincc(rank, n - rank + 1, p))
+
+    rank = bisect_right(range(1, n + 1), tail, key=miss)
+    if rank in (0, n):
+        return rank, 0.0
     spare = (n - rank) * p * (tail - miss(rank))
-    return outer + gap * spare / (spare + rank * (1.0 - p) * (miss(rank + 1) - tail))
+    return rank, spare / (spare + rank * (1.0 - p) * (miss(rank + 1) - tail))
 
 
 def combined(evidence: Evidence, tail: float, side: Side) -> float:

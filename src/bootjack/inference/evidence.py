@@ -1,7 +1,9 @@
 """All that an interval may know about one term."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
+from operator import attrgetter
 from typing import Protocol
 
 import numpy as np
@@ -59,11 +61,10 @@ class Source(Protocol):
 class Pivots:
     """Studentized replicates on the term's scale, and the estimate's standard error there."""
 
-    values: Floats
+    tails: Tails
     standard_error: float
     degenerate: int
     """Resamples whose own standard error was zero."""
-    failed: int
 
 
 @dataclass(eq=False)
@@ -77,6 +78,7 @@ class Evidence:
     """Names a random order, for a term that shares its draws with terms it is independent of."""
 
     def __post_init__(self) -> None:
+        self._is_thin = False
         self.term = self.source.estimator.terms[self.index]
         self.estimate: float = self.source.estimator.estimate.item(self.index)
 
@@ -100,23 +102,34 @@ class Evidence:
         return line if self.picks is None else line[self.picks[self.picks < line.size]]
 
     def resampled(self, picks: Indices) -> "Evidence":
-        return replace(self, picks=picks)
+        return Evidence(self.source, self.index, picks, self.shuffle)
+
+    def thin(self) -> None:
+        """From now on, keep only excerpts of what has been sorted."""
+        self._is_thin = True
+        self.tails.thin(
+            partial(_sorted_replicates, self.source.replicates, self.index, self.centre)
+        )
+
+    def _tails_of(self, values: Floats, attribute: str) -> Tails:
+        tails = Tails(values)
+        if self._is_thin:
+            tails.thin(partial(_sorted_afresh, self.source, self.index, attribute))
+        return tails
 
     @lazy
     def centre(self) -> float:
         """The term's value in the population that was resampled, which replicates estimate."""
         return float(self.source.centres[self.index])
 
+    @np.errstate(all="ignore")
     def stepped(self, distance: float) -> float:
         """The estimate plus a distance that is taken on the term's scale, where there is one."""
         scale = SCALES[self.term.scale]
-        with np.errstate(all="ignore"):
-            scaled = scale.error(np.float64(self.estimate), distance)
-            return float(
-                scale.step(self.estimate, scaled)
-                if np.isfinite(scaled)
-                else self.estimate + distance
-            )
+        scaled = scale.error(np.float64(self.estimate), distance)
+        if not math.isfinite(scaled):
+            return self.estimate + distance
+        return float(scale.step(self.estimate, scaled))
 
     def moved_to_estimate(self, replicate: float) -> float:
         """The value that is to the estimate as a replicate is to the centre."""
@@ -154,7 +167,7 @@ class Evidence:
     @property
     def is_outside(self) -> bool:
         """Whether the resamples hardly ever reach an estimate that is their population's value."""
-        return self.centre == self.estimate and not 0.002 < self.tails.share_below < 0.998
+        return not 0.002 < self.tails.share_below < 0.998 and self.centre == self.estimate
 
     @property
     def jackknife(self) -> Jackknife:
@@ -191,22 +204,19 @@ class Evidence:
             pivots /= scale.error(values, errors)
             # A resample of one repeated value has no standard error. It gets the one that it
             # would have if a single row were a standard deviation away, so limits stay finite.
-            degenerate = errors <= self.tails.tolerance
-            pivots[degenerate] = gaps[degenerate] * math.sqrt(self.n) / error
+            degenerate = (errors <= self.tails.tolerance).nonzero()[0]
+            if degenerate.size:
+                pivots[degenerate] = gaps[degenerate] * math.sqrt(self.n) / error
             pivots[np.abs(gaps) <= self.tails.tolerance] = 0.0
-            if self.tails.finite.size < self.tails.values.size:
+            if self.tails.n_infinite:
                 pivots = np.where(np.isinf(values), values, pivots)
             on_scale = float(scale.error(np.float64(self.estimate), error))
-        failed = np.count_nonzero(np.isnan(pivots))
-        return Pivots(pivots, on_scale, int(np.count_nonzero(degenerate)), int(failed))
-
-    @lazy
-    def pivot_tails(self) -> Tails:
-        return Tails(self.pivots.values)
+        tails = self._tails_of(pivots, "pivots.tails")
+        return Pivots(tails, on_scale, degenerate.size)
 
     @lazy
     def pivot_sizes(self) -> Tails:
-        return Tails(np.abs(self.pivots.values))
+        return self._tails_of(np.abs(self.pivots.tails.ordered), "pivot_sizes")
 
     @lazy
     def null_tests(self) -> NullTests:
@@ -227,16 +237,24 @@ class Evidence:
     def bound(self, limit: float) -> float:
         """The limit, brought back inside the range that the term can take."""
         low, high = self.term.bounds
-        values = self.tails.values
-        if values.size and math.isfinite(limit):
-            # A function is asked about its range only if a limit leaves one that it might have.
-            lowest, highest = values[0], values[-1]
-            if limit < 0 <= lowest or (abs(limit) > 1 and lowest >= -1 and highest <= 1):
-                seeming = self._hidden_bounds
-                if seeming[0] <= lowest and highest <= seeming[1]:
-                    low, high = seeming
-        return min(max(limit, low), high)
+        lowest, highest = self.tails.lowest, self.tails.highest
+        # A function is asked about its range only if a limit leaves one that it might have.
+        leaves_one = limit < 0 <= lowest or (highest <= 1 and lowest >= -1 and abs(limit) > 1)
+        if leaves_one and math.isfinite(limit):
+            seeming = self._hidden_bounds
+            if seeming[0] <= lowest and highest <= seeming[1]:
+                low, high = seeming
+        return low if limit < low else high if limit > high else limit
 
     @lazy
     def _hidden_bounds(self) -> tuple[float, float]:
         return self.source.estimator.hidden_bounds(self.index)
+
+
+def _sorted_replicates(lines: Floats, index: int, centre: float) -> Floats:
+    return describe(lines[index : index + 1], np.array([centre]))[0].ordered
+
+
+def _sorted_afresh(source: Source, index: int, attribute: str) -> Floats:
+    tails: Tails = attrgetter(attribute)(Evidence(source, index))
+    return tails.ordered

@@ -9,6 +9,7 @@ from bootjack.arrays import Floats
 from bootjack.inference.evidence import Evidence
 from bootjack.inference.levels import resamples_for
 from bootjack.inference.methods import METHODS
+from bootjack.inference.replicates import Replicates
 from bootjack.inference.tails import SIDES, Side
 from bootjack.modelling import ModelTerm
 from bootjack.sample import Sample
@@ -65,9 +66,10 @@ def about_replicates(evidence: Evidence, method: str) -> Iterator[Finding]:
             serious=True,
         )
         return
-    exact = method in ("binomial", "order-statistic", "combined")
-    yield from _failures(evidence, method)
-    if exact:
+    tails = evidence.tails
+    if tails.n_finite < tails.total:
+        yield from _failures(evidence, method)
+    if method in ("binomial", "order-statistic", "combined"):
         return
     if evidence.term.rests_on_tails and evidence.n < 5000:
         yield Finding(
@@ -76,7 +78,7 @@ def about_replicates(evidence: Evidence, method: str) -> Iterator[Finding]:
             "skewed or heavy-tailed, the interval covers as little as 60 to 80% of the time.",
             "Doubt the outer limit, or compare quantiles instead.",
         )
-    if evidence.tails.is_constant:
+    if tails.is_constant:
         yield Finding(
             "constant",
             "Every resample gives the same value, and constant data say nothing about spread.",
@@ -90,20 +92,24 @@ def about_replicates(evidence: Evidence, method: str) -> Iterator[Finding]:
             "Repeated rows may upset the statistic. Try a Smoothed or Parametric scheme.",
             serious=True,
         )
-    elif evidence.tails.finite.size > 1 and method not in ("t", "chi-square"):
-        yield from _few_values(evidence)
-        if evidence.source.population.kind != "subsamples":
-            yield from _pile_ups(evidence)
-        yield from _bias(evidence, method)
+    elif tails.n_finite > 1 and method not in ("t", "chi-square"):
+        if tails.distinct < 20 and tails.distinct < tails.n_finite // 10:
+            yield _few_values(tails.distinct)
+        for side in SIDES:
+            is_piled = tails.pile(side) >= PILE and tails.pile(side) * tails.total >= 10
+            if is_piled and evidence.source.population.kind != "subsamples":
+                yield _pile_up(tails, side)
+        size = abs(tails.bias) / tails.standard_error if tails.standard_error else 0.0
+        if size > 0.5 + 2.0 / math.sqrt(tails.n_finite):
+            yield _large_bias(tails.bias, size, method)
 
 
 def _failures(evidence: Evidence, method: str) -> Iterator[Finding]:
     tails = evidence.tails
-    infinite = tails.values.size - tails.finite.size
     in_tails = ". Each limit assumes that they lie past it" * bool(METHODS[method].needs)
     for code, count, fate in (
         ("failed-replicates", tails.failed, f"undefined{in_tails}"),
-        ("infinite-replicates", infinite, "infinite. They keep their place in the order"),
+        ("infinite-replicates", tails.n_infinite, "infinite. They keep their place in the order"),
     ):
         if count:
             yield Finding(
@@ -115,50 +121,45 @@ def _failures(evidence: Evidence, method: str) -> Iterator[Finding]:
             )
 
 
-def _few_values(evidence: Evidence) -> Iterator[Finding]:
-    finite, distinct = evidence.tails.finite, evidence.tails.distinct
-    if distinct < min(20, finite.size // 10):
-        yield Finding(
-            "few-distinct-values",
-            f"The replicates take only {distinct} distinct value{'s' * (distinct > 1)}, so limits "
-            "move in coarse steps.",
-            "Collect more rows, or use a statistic that depends on more of them.",
-            serious=distinct < 10,
-        )
+def _few_values(distinct: int) -> Finding:
+    return Finding(
+        "few-distinct-values",
+        f"The replicates take only {distinct} distinct value{'s' * (distinct > 1)}, so limits "
+        "move in coarse steps.",
+        "Collect more rows, or use a statistic that depends on more of them.",
+        serious=distinct < 10,
+    )
 
 
-def _pile_ups(evidence: Evidence) -> Iterator[Finding]:
-    for side in SIDES:
-        share = evidence.tails.pile(side)
-        if share >= PILE and share * evidence.tails.total >= 10:
-            yield Finding(
-                "pile-up",
-                f"{share:.0%} of the replicates sit on their {_END[side]} end, "
-                f"{evidence.tails.values[::-side][0]:.6g}, which resampling rows cannot pass.",
-                "Limits near it are not reliable. Collect more rows, or use a Parametric scheme.",
-                serious=True,
-            )
+def _pile_up(tails: Replicates, side: Side) -> Finding:
+    return Finding(
+        "pile-up",
+        f"{tails.pile(side):.0%} of the replicates sit on their {_END[side]} end, "
+        f"{tails.end(side):.6g}, which resampling rows cannot pass.",
+        "Limits near it are not reliable. Collect more rows, or use a Parametric scheme.",
+        serious=True,
+    )
 
 
-def _bias(evidence: Evidence, method: str) -> Iterator[Finding]:
-    size = abs(evidence.bias) / evidence.standard_error if evidence.standard_error else 0.0
-    if size > 0.5 + 2.0 / math.sqrt(evidence.tails.finite.size):
-        yield Finding(
-            "large-bias",
-            f"The bias, {evidence.bias:.3g}, is {size:.1f} standard errors.",
-            "Report it with the estimate, and avoid the percentile interval, which doubles it.",
-            serious=size > 1.0 and METHODS[method].adjusted_tail is not None,
-        )
+def _large_bias(bias: float, size: float, method: str) -> Finding:
+    return Finding(
+        "large-bias",
+        f"The bias, {bias:.3g}, is {size:.1f} standard errors.",
+        "Report it with the estimate, and avoid the percentile interval, which doubles it.",
+        serious=size > 1.0 and METHODS[method].adjusted_tail is not None,
+    )
 
 
 def about_influence(
     evidence: Evidence, locate: Callable[[int, int], tuple[str, int | None]]
 ) -> Iterator[Finding]:
     """`locate` turns a sample's number and a unit of the jackknife into a name and a row."""
-    jackknife, n = evidence.jackknife, evidence.n
-    share = min(jackknife.largest_share, 1.0)
+    jackknife = evidence.jackknife
+    if not jackknife.largest_share > 0.8:
+        return
+    share, n = min(jackknife.largest_share, 1.0), evidence.n
     # Among few rows one is often far out by chance, so it must also be 8 sd from the others.
-    if n >= 5 and share > 0.8 and (n - 2) * share > 64 * (1.0 - share):
+    if n >= 5 and (n - 2) * share > 64 * (1.0 - share):
         name, row = locate(int(jackknife.largest_part), int(jackknife.largest_unit))
         yield Finding(
             "dominating-row",
@@ -214,8 +215,9 @@ def about_limits(
     if "errors" in method.needs:
         yield from _pivots(evidence)
     if method.adjusted_tail:
-        smallest = min(method.adjusted_tail(evidence, tail, side) for side in limits)
-        yield from _few_resamples(evidence, name, smallest, tail, is_automatic)
+        smallest = min([method.adjusted_tail(evidence, tail, side) for side in limits])
+        if smallest < tail:
+            yield from _few_resamples(evidence, name, smallest, is_automatic)
 
 
 def _open_limit(evidence: Evidence, name: str, side: Side) -> Finding:
@@ -229,7 +231,7 @@ def _open_limit(evidence: Evidence, name: str, side: Side) -> Finding:
 
 
 def _pivots(evidence: Evidence) -> Iterator[Finding]:
-    total, degenerate = evidence.pivots.values.size, evidence.pivots.degenerate
+    total, degenerate = evidence.pivots.tails.total, evidence.pivots.degenerate
     if degenerate >= 0.01 * total:
         yield Finding(
             "zero-standard-errors",
@@ -237,7 +239,7 @@ def _pivots(evidence: Evidence) -> Iterator[Finding]:
             "given a small one.",
             "The data have few distinct values; more rows would help.",
         )
-    failed = evidence.pivots.failed
+    failed = evidence.pivots.tails.failed
     failed -= int(np.isnan(evidence.replicates[:total]).sum()) if failed else 0
     if failed > 0:
         yield Finding(
@@ -250,10 +252,10 @@ def _pivots(evidence: Evidence) -> Iterator[Finding]:
 
 
 def _few_resamples(
-    evidence: Evidence, name: str, smallest: float, tail: float, is_automatic: bool
+    evidence: Evidence, name: str, smallest: float, is_automatic: bool
 ) -> Iterator[Finding]:
     beyond = smallest * (evidence.tails.total + 1)
-    if beyond < 5 and smallest < tail:
+    if beyond < 5:
         needed = resamples_for(max(smallest, 1e-12), 10)
         other = "a lower level, or method='scaled-t'" if is_automatic else "method='auto'"
         yield Finding(

@@ -31,7 +31,7 @@ class Method:
     def resamples_read(self, evidence: Evidence) -> int | None:
         """How many resamples its tails are read from, if any."""
         if "errors" in self.needs:
-            return evidence.pivots.values.size
+            return evidence.pivots.tails.total
         if "ranks" in self.needs:
             return evidence.inner_shares[1].total
         return evidence.tails.total if "tails" in self.needs else None

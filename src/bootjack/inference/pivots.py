@@ -22,15 +22,15 @@ def basic(evidence: Evidence, tail: float, side: Side) -> float:
 def normal(evidence: Evidence, tail: float, side: Side) -> float:
     """Centred on the estimate less its bias."""
     tails = evidence.tails
-    unusable = 1.0 - tails.finite.size / tails.total
-    if tail <= unusable or tails.finite.size < 2:
+    unusable = 1.0 - tails.n_finite / tails.total
+    if tail <= unusable or tails.n_finite < 2:
         return side * math.inf
     z = z_beyond((tail - unusable) / (1.0 - unusable))
     return evidence.estimate - evidence.bias + side * z * evidence.standard_error
 
 
 def studentized(evidence: Evidence, tail: float, side: Side) -> float:
-    return _step(evidence, -evidence.pivot_tails.cut(tail, opposite(side)), side)
+    return _step(evidence, -evidence.pivots.tails.cut(tail, opposite(side)), side)
 
 
 def symmetric(evidence: Evidence, tail: float, side: Side) -> float:
@@ -78,11 +78,11 @@ def expanded_t(evidence: Evidence, tail: float, side: Side) -> float:
     return student if side * student > side * limit and np.isfinite(distance) else limit
 
 
+@np.errstate(all="ignore")
 def _step(evidence: Evidence, pivot: float, side: Side) -> float:
     error = evidence.pivots.standard_error
     if evidence.tails.is_constant or error == 0.0:
         return evidence.estimate
     if not math.isfinite(error):
         return side * math.inf
-    with np.errstate(all="ignore"):
-        return float(SCALES[evidence.term.scale].step(evidence.estimate, pivot * error))
+    return float(SCALES[evidence.term.scale].step(evidence.estimate, pivot * error))

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from bootjack.arrays import Floats
+from bootjack.arrays import Floats, Indices
 from bootjack.inference.tails import EPSILON, Side, Tails
 from bootjack.jit import helper, kernel
 
@@ -14,28 +14,30 @@ class Replicates(Tails):
 
     tolerance: float
     """How far rounding alone may move a replicate."""
-    bias: float
-    standard_error: float
     share_below: float
     """Of the replicates that did not fail. One that ties with the centre counts one half."""
 
-    def __init__(self, ordered: Floats, figures: list[float]) -> None:
-        first, last, count, constant, distinct, *self._piles = figures[:7]
-        self.tolerance, self.bias, self.standard_error, self.share_below = figures[7:]
-        self.values, self.finite = ordered[: int(count)], ordered[int(first) : int(last)]
-        self.total, self.failed = ordered.size, ordered.size - int(count)
-        self.is_constant, self.distinct = bool(constant), int(distinct)
+    def __init__(self, ordered: Floats, counts: list[int], figures: list[float]) -> None:
+        self._ordered, self.total = ordered, ordered.size
+        self.failed, self.n_infinite, self.n_finite, self.distinct, is_constant = counts
+        self.lowest, self.highest, low_pile, high_pile = figures[:4]
+        self.tolerance, self.bias, self.standard_error, self.share_below = figures[4:]
+        self.is_constant, self.piles = is_constant == 1, (low_pile, high_pile)
+
+    def end(self, side: Side) -> float:
+        return self.highest if side > 0 else self.lowest
 
     def pile(self, side: Side) -> float:
         """The share that equal the most extreme one on a side."""
-        return self._piles[side > 0]
+        return self.piles[side > 0]
 
 
 def describe(lines: Floats, centres: Floats) -> list[Replicates]:
-    ordered, figures = np.array(lines, order="C"), np.empty((len(lines), 11))
+    ordered = np.array(lines, order="C")
     ordered.sort()
-    _describe(ordered, np.array(centres), figures)
-    return list(map(Replicates, ordered, figures.tolist()))
+    counts, figures = np.empty((len(lines), 5), np.int64), np.empty((len(lines), 8))
+    _describe(ordered, np.array(centres), counts, figures)
+    return list(map(Replicates, ordered, counts.tolist(), figures.tolist()))
 
 
 @helper
@@ -73,7 +75,7 @@ def _moments(finite: Floats, is_constant: bool) -> tuple[float, float, float]:
 
 
 @kernel
-def _describe(lines: Floats, centres: Floats, figures: Floats) -> None:
+def _describe(lines: Floats, centres: Floats, counts: Indices, figures: Floats) -> None:
     for term in range(len(lines)):
         line, centre, out = lines[term], centres[term], figures[term]
         first, last = _count_to(line, -np.inf, True), _count_to(line, np.inf, False)
@@ -89,11 +91,13 @@ def _describe(lines: Floats, centres: Floats, figures: Floats) -> None:
         distinct = 1
         for k in range(finite.size - 1):
             distinct += finite[k + 1] - finite[k] > tolerance
-        out[0], out[1], out[2], out[3], out[4] = first, last, count, is_constant, distinct
+        own = counts[term]
+        own[0], own[1], own[2] = line.size - count, count - finite.size, finite.size
+        own[3], own[4] = distinct, is_constant
         for side in range(2):
-            end = line[side * (count - 1)]
+            out[side] = end = line[side * (count - 1)]
             start, stop = _near(line, end, tolerance)
-            out[5 + side] = (stop - start) / line.size if math.isfinite(end) else 0.0
+            out[2 + side] = (stop - start) / line.size if math.isfinite(end) else 0.0
         middle, shift, sd = _moments(finite, is_constant)
-        out[7], out[8], out[9] = tolerance, (middle - centre) + shift, sd
-        out[10] = (below + not_above) / (2 * count) if count else 0.5
+        out[4], out[5], out[6] = tolerance, (middle - centre) + shift, sd
+        out[7] = (below + not_above) / (2 * count) if count else 0.5

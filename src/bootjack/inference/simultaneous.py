@@ -40,7 +40,7 @@ class SharedTail:
         total = evidence[0].replicates.size
         depth, terms = np.full(total, total), 0
         for term in evidence:
-            if not term.tails.is_constant and term.tails.values.size:
+            if not term.tails.is_constant and term.tails.failed < total:
                 terms += 1
                 # Ties are broken at random, or they would look like dependence between terms.
                 ties = Stream(f"ties {terms}").generator().random(total)

@@ -105,10 +105,19 @@ def incomplete_rows(table: Table, nan_policy: str, reader: Reader) -> Flags | No
 def _gaps(table: Table, reader: Reader) -> Iterator[tuple[str, Flags]]:
     """Each column that is used and has missing values, and where they are."""
     for argument in (*table.roles.values(), *table.arguments):
+        if len(argument.names) > 1 and _is_a_full_matrix(argument.as_array()):
+            continue
         for index, name in enumerate(argument.names):
             missing = argument.missing(index)
             if missing.any() and not _is_unused(table.arguments, argument, index, reader):
                 yield name, missing
+
+
+def _is_a_full_matrix(array: Any) -> bool:
+    """One pass is far quicker than one for each column."""
+    return (
+        isinstance(array, np.ndarray) and array.dtype.kind in "biuf" and not np.isnan(array).any()
+    )
 
 
 def _is_unused(arguments: list[Argument], frame: Argument, index: int, reader: Reader) -> bool:

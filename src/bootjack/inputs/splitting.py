@@ -34,26 +34,46 @@ def _labels(column: Argument) -> Any:
 
 
 def split(by: Sequence[Argument], incomplete: Flags | None) -> Split:
-    labelled = np.flatnonzero(~np.any([column.missing(0) for column in by], axis=0)).astype(
-        np.uint32
-    )
-    if not labelled.size:
+    has_label = ~np.any([column.missing(0) for column in by], axis=0)
+    if not has_label.any():
         raise InputError("No row has a group label. Check the column named in `by`.")
-    codes, names = encode(_labels(by[0])[labelled], sort=True)
-    labels: list[tuple[Any, ...]] = [(name,) for name in names]
-    for column in by[1:]:
-        inner, names = encode(_labels(column)[labelled], sort=True)
-        codes, pairs = encode(codes.astype(np.int64) * len(names) + inner, sort=True)
-        labels = [(*labels[pair // len(names)], names[pair % len(names)]) for pair in pairs]
+    labelled = slice(None) if has_label.all() else has_label  # a slice copies nothing
+    codes, labels = _numbered([_labels(column)[labelled] for column in by])
     if len(labels) > MAX_GROUPS:
         raise InputError(
             f"`by` gives {len(labels):,} groups, and the limit is {MAX_GROUPS:,}. Use fewer."
         )
-    lost = np.zeros(labelled.size, bool) if incomplete is None else incomplete[labelled]
-    dropped = np.bincount(codes[lost], minlength=len(labels))
-    codes, labelled_rows = codes[~lost], labelled[~lost]
-    edges = np.cumsum(np.bincount(codes, minlength=len(labels)))[:-1]
-    narrow = codes.astype(np.min_scalar_type(len(labels)))  # which NumPy sorts by radix
-    rows = np.split(labelled_rows[np.argsort(narrow, kind="stable")], edges)
-    names = [label[0] for label in labels] if len(by) == 1 else labels
-    return Split(names, rows, dropped.tolist(), len(by[0]) - labelled.size)
+    unlabelled, dropped = has_label.size - codes.size, [0] * len(labels)
+    # Sorting group and row as one number is quicker than an argsort, and takes half the memory.
+    keys = np.left_shift(codes, 32, dtype=np.int64)
+    del codes
+    keys |= np.arange(has_label.size, dtype=np.uint32)[labelled]
+    if incomplete is not None:
+        lost = incomplete[labelled]
+        dropped = np.bincount(keys[lost] >> 32, minlength=len(labels)).tolist()
+        keys = keys[~lost]
+    keys.sort()
+    edges = keys.searchsorted(np.arange(1, len(labels)) << 32)
+    return Split(labels, np.split(keys.astype(np.uint32), edges), dropped, unlabelled)
+
+
+def _numbered(columns: Sequence[Any]) -> tuple[Indices, list[Any]]:
+    """Each row's group, and each group's label."""
+    codes, names = _in_order(columns[0])
+    if len(columns) == 1:
+        return codes, names
+    labels: list[tuple[Any, ...]] = [(name,) for name in names]
+    for column in columns[1:]:
+        inner, names = _in_order(column)
+        codes, pairs = _in_order(codes.astype(np.int64) * len(names) + inner)
+        labels = [(*labels[pair // len(names)], names[pair % len(names)]) for pair in pairs]
+    return codes, labels
+
+
+def _in_order(labels: Any) -> tuple[Indices, list[Any]]:
+    """As `encode` with sorting, which would hold two more wide numbers for each row."""
+    codes, names = encode(labels)
+    examples = np.empty(len(names), np.uint32)
+    examples[codes] = np.arange(codes.size, dtype=np.uint32)
+    ranks, names = encode(labels[examples], sort=True)
+    return ranks[codes], names

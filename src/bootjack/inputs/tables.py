@@ -10,6 +10,7 @@ import numpy as np
 
 from bootjack.errors import InputError
 from bootjack.inputs.arguments import adopt, column_names, require_aligned
+from bootjack.inputs.arguments.arrays import Array
 from bootjack.inputs.arguments.labels import Labels, exact
 from bootjack.sample import Agreement, Argument
 
@@ -154,6 +155,8 @@ def _role(role: str, value: Any, data: Any) -> Argument:
         raise InputError(
             f"`{role}` takes one column's name, not {value!r}. Combine the columns into one label."
         )
+    if role == "by" and type(value) is np.ndarray and value.ndim == 1 and value.dtype.kind in "iu":
+        return Array(value, (role,))  # it is read once and not kept, so it needs no copy
     if not _is_name(value):
         column = adopt(value, None, role)
     elif known is None:
