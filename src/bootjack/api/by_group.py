@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from bootjack.arrays import Indices
 from bootjack.comparison import GroupedResult, Recipe
 from bootjack.contracts import Scheme, Statistic
@@ -16,7 +18,7 @@ from bootjack.inputs.samples import incomplete_rows, sample_of, with_gaps_named
 from bootjack.inputs.splitting import split
 from bootjack.inputs.tables import Reader, Table
 from bootjack.options import Options
-from bootjack.sample import Sample, as_floats
+from bootjack.sample import Argument, Sample, as_floats
 from bootjack.terms import Finding
 
 
@@ -44,7 +46,7 @@ def split_into_groups(
     table = replace(table, roles=others)
     parts = split(by, incomplete_rows(table, nan_policy, reader))
     if not reader.has_function:  # taking rows from a frame costs more than a small bootstrap
-        vectors = [borrow(a.column(k), n) for a in table.arguments for k, n in enumerate(a.names)]
+        vectors = [_vector(a, k) for a in table.arguments for k in range(len(a.names))]
         table = replace(table, arguments=vectors)
     is_one_column = not (reader.has_function or others or len(table.arguments) > 1)
     column: Any = as_floats(table.arguments[0].column(0)) if is_one_column else None
@@ -57,6 +59,13 @@ def split_into_groups(
     names = [column.names[0] for column in by]
     known = "" if names == ["by"] else ", ".join(names)  # an array is named after its role
     return Recipe(groups, statistics, scheme, reader.has_function, known), parts.unlabelled
+
+
+def _vector(argument: Argument, index: int) -> Argument:
+    """NumPy would copy a strided or read-only column whole, to take each group's rows."""
+    return borrow(
+        np.require(argument.column(index), requirements=["C", "W"]), argument.names[index]
+    )
 
 
 def grouped_result(

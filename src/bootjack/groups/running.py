@@ -30,6 +30,7 @@ from bootjack.terms import Finding
 _USUAL_REPLICATES = 20_000_000
 """With very many groups, each gets fewer resamples by default."""
 MOST_KEPT_SORTED = 8_000_000
+"""Of more replicates in all, only excerpts of the sorted copies are kept."""
 _WORTH_STACKING = 50
 MOST_ROWS_TO_STACK = 10_000
 _STACK_CELLS = 1 << 21
@@ -45,25 +46,18 @@ def analyse_groups(
     runs_user_code: bool,
     notes: Sequence[Finding] = (),
 ) -> Grouped:
-    if options.precision:
-        raise InputError(
-            "All groups get the same number of resamples, so give n_resamples, not precision."
-        )
-    usual = min(
-        usual_resamples(max(g.n for g in groups)), max(_USUAL_REPLICATES // len(groups), 1000) - 1
-    )
     terms = len(groups) * len(statistics)
-    if options.simultaneous and not options.n_resamples:
-        usual = max(usual, resamples_to_hold_together(options.confidence.tail, terms))
-    require_room(options.n_resamples or usual, terms)
-    is_large = len(groups) > 1 and (options.n_resamples or usual) * terms > MOST_KEPT_SORTED
+    usual = _usual_for_each(groups, terms, options)
+    n_resamples = options.n_resamples or usual
+    require_room(n_resamples, terms)
+    is_large = len(groups) > 1 and n_resamples * terms > MOST_KEPT_SORTED
     may_stack = (
         len(groups) >= _WORTH_STACKING
         and isinstance(resolve_scheme(scheme), Ordinary)
         and options.standard_error is None
         and all(statistic.may_stack for statistic in statistics)
     )
-    stacks = list(_stacks(groups, may_stack, (options.n_resamples or usual) * len(statistics)))
+    stacks = list(_stacks(groups, may_stack, n_resamples * len(statistics)))
     workers = options.workers or (1 if runs_user_code else available_cores())
     workers = crew.slots if (crew := lent_crew()) else workers
     # Many groups are shared among the threads; a few are each split among them.
@@ -99,7 +93,7 @@ def analyse_groups(
             solved[k] = solve([groups[place] for place in stack])
         return solved
 
-    cells = sum(group.n for group in groups) * (options.n_resamples or usual)
+    cells = sum(group.n for group in groups) * n_resamples
     is_ours_to_choose = across and workers > 1 and not (options.workers or crew)
     if is_ours_to_choose and cells < _WORTH_THREADS * len(stacks):
         (typical,) = solve([sorted(groups, key=lambda group: group.n)[len(groups) // 2]])
@@ -114,6 +108,18 @@ def analyse_groups(
     for stack, own in zip(stacks, solved, strict=True):
         outcomes.update(zip(stack, own, strict=True))
     return joined(groups, [outcomes[k] for k in range(len(groups))], options, list(notes))
+
+
+def _usual_for_each(groups: Sequence[Group], terms: int, options: Options) -> int:
+    if options.precision:
+        raise InputError(
+            "All groups get the same number of resamples, so give n_resamples, not precision."
+        )
+    affordable = max(_USUAL_REPLICATES // len(groups), 1000) - 1
+    usual = min(usual_resamples(max(group.n for group in groups)), affordable)
+    if options.simultaneous and not options.n_resamples:
+        return max(usual, resamples_to_hold_together(options.confidence.tail, terms))
+    return usual
 
 
 def _is_light(outcome: Outcome | InputError) -> bool:
