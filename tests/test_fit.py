@@ -280,3 +280,16 @@ def test_without_room_for_each_rows_bends(monkeypatch):
     monkeypatch.setattr("bootjack.statistics.models.likelihood._MOST_CELLS", 0)
     lean = fit(poisson, arrays, np.zeros(2), method="bca")
     assert_allclose(limits(lean), limits(usual), atol=1e-4)
+
+
+@pytest.mark.parametrize("options", [{}, {"sampling_weights": D.t}], ids=["plain", "weighted"])
+def test_many_rows_are_passed_in_parts(options, monkeypatch):
+    def limits_of(function):
+        return limits(fit(function, (COUNTS, X), np.zeros(3), method="studentized", **options))
+
+    def centred(b, y, x):
+        return poisson(b, y, x - [0, x[:, 1].mean(), 0])
+
+    whole = [limits_of(function) for function in (poisson, centred)]
+    monkeypatch.setattr("bootjack.statistics.models.surface._PART", 19)
+    assert_allclose([limits_of(function) for function in (poisson, centred)], whole, atol=1e-5)

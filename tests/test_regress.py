@@ -14,6 +14,8 @@ from scipy import optimize, special
 from support import SIGMAS, codes, limits
 
 import bootjack as bj
+from bootjack.statistics.models.batch import Batch
+from bootjack.statistics.models.selection import median_sizes
 
 D = frame()
 RESPONSES = {
@@ -265,3 +267,29 @@ def test_any_width_of_design(n, p):
         result = regress(y, x, family=family, n_resamples=39, method="percentile")
         expected = model(*result.resample(38)).fit(disp=False).params
         assert_allclose(result.replicates[38], expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("n", [90, 700])
+def test_a_wide_fit_ends_where_newtons_steps_alone_do(n, monkeypatch):
+    rng = np.random.default_rng(0)
+    x = np.c_[rng.normal(size=(n, 17)), np.arange(n) < 8]
+    y = np.r_[0, 1, 0, 1, 0, 1, 0, 1, rng.logistic(size=n - 8) < x[8:, 0]]
+    options = {"family": "binomial", "scheme": bj.schemes.Ordinary(), "method": "percentile"}
+    wide, fewer = regress(y, x, **options), regress(y, x, n_resamples=51, workers=1, **options)
+    assert_array_equal(wide.replicates[:51], fewer.replicates)
+    monkeypatch.setattr("bootjack.statistics.models.regression._WIDE", 100)
+    plain = regress(y, x, **options)
+    assert 0 < np.isnan(plain.replicates[:, -1]).mean() < 1
+    assert_allclose(wide.replicates, plain.replicates, rtol=1e-6, atol=1e-6)
+
+
+@pytest.mark.parametrize("n", [6, 7, 3000])
+@pytest.mark.parametrize("guess", [0.0, 0.67, 50.0])
+@pytest.mark.parametrize("digits", [0, 8])
+def test_hubers_scale_is_the_median_whatever_the_guess(n, guess, digits):
+    rng = np.random.default_rng(n)
+    y = rng.normal(size=(1, n)).round(digits)
+    counts = rng.multinomial(n, np.full(n, 1 / n), 40).astype(np.uint8)
+    batch = Batch(np.ones((1, n)), np.zeros(n), y, counts)
+    medians = median_sizes(batch, np.full((40, 1), 0.25), np.full(40, guess))
+    assert_allclose(medians, [np.median(np.abs(y[0] - 0.25).repeat(own)) for own in counts])

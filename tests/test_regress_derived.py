@@ -135,3 +135,26 @@ def test_a_binary_response_has_no_prediction_interval():
 def test_a_function_is_given_batches_only_if_that_changes_nothing(function):
     result = regress("y ~ x + z", D)
     assert_allclose(result.derive(function).replicates, [function(b) for b in result.replicates])
+
+
+@pytest.mark.parametrize("shift", [0.0, 1e6])
+def test_a_band_keeps_its_digits_when_the_coefficients_cancel(shift):
+    x = np.arange(100.0) - 50
+    options = {"method": "percentile"}
+    far = regress(D.y.to_numpy(), np.c_[x + shift, (x + shift) ** 2], **options)
+    band = far.band([[shift, shift**2]])
+    centred = regress(D.y.to_numpy(), np.c_[x, x**2], **options)
+    assert_allclose([band.low[0], band.high[0]], limits(centred)[:, 0], rtol=0, atol=1e-10)
+
+
+def test_a_derived_term_of_a_likelihood_needs_no_refit():
+    calls = []
+
+    def counted(b, y):
+        calls.append(b)
+        return y * b[0] - np.exp(b[0])
+
+    result = bj.fit(counted, D["count"].to_numpy(), [0], method="percentile", n_resamples=99, rng=1)
+    calls.clear()
+    assert_allclose(result.derive(np.exp).replicates, np.exp(result.replicates))
+    assert not calls

@@ -109,3 +109,7 @@ class Multiplied(Responses):
     @abstractmethod
     def multipliers(self) -> Weights:
         """The numbers drawn for the units, on a line for each resample."""
+
+    @abstractmethod
+    def picks(self) -> tuple[Floats, Indices] | None:
+        """If those are pooled residuals: the pool, and their places in it."""

@@ -7,14 +7,15 @@ import numpy as np
 from bootjack.analysis import Analysis
 from bootjack.contracts import Population, Scheme
 from bootjack.errors import InputError
+from bootjack.inference.evidence import Evidence
 from bootjack.modelling import ModelScheme, ModelTerm
 from bootjack.options import Options
-from bootjack.plan import analyse, resolve_scheme
+from bootjack.plan import analyse, require_room, resolve_scheme
 from bootjack.sample import Sample
 from bootjack.schemes import Bayesian, Block, Ordinary, Wild
 from bootjack.schemes.block_length import automatic_length
-from bootjack.statistics.models.estimator import Fitted, Quantities
-from bootjack.statistics.models.fits import Refitter
+from bootjack.statistics.models.estimator import Fitted, FittedEstimator, Quantities
+from bootjack.statistics.models.fits import Fits, Refitter
 from bootjack.statistics.models.generators import generator_of
 from bootjack.terms import Finding
 
@@ -34,6 +35,31 @@ class Setup:
         imposes_null = isinstance(self.scheme, ModelScheme) and self.scheme.impose_null
         statistic = Fitted(self.model, quantities, imposes_null)
         return analyse([self.model.sample], [statistic], _Bound(self.model, self.scheme), options)
+
+    def reanalyse(self, quantities: Quantities, options: Options, earlier: Analysis) -> Analysis:
+        """Without refits, if the earlier replicates tell what they were."""
+        (track,) = earlier.tracks
+        old, parameters = track.estimator, None
+        assert isinstance(old, FittedEstimator)
+        if self.model.sample.holds_rows and not track.population.rescaling():
+            parameters = old.quantities.parameters(track.replicates)
+        if (
+            parameters is None
+            or not np.isfinite(quantities.values(old.model.full.parameters)).any()
+        ):
+            return self.analyse(quantities, options)
+        require_room(len(parameters), len(quantities.terms))
+        estimator = FittedEstimator(old.model, quantities, old.imposes_null)
+        run = replace(earlier.run, estimators=[estimator])
+        replicates = run.spread(
+            lambda start, stop: estimator.values(Fits(parameters[start:stop])),
+            len(parameters),
+            1024 if quantities.exact else len(parameters),
+            [estimator],
+        )
+        track = replace(track, estimator=estimator).finished(run, replicates[None])
+        evidence = [Evidence(track, k) for k in range(len(estimator.terms))]
+        return Analysis(run, evidence, options, None)
 
 
 @dataclass(frozen=True, eq=False)

@@ -143,7 +143,8 @@ class ModelResult(Result):
             n_resamples=self.n_resamples,
             precision=None,
         )
-        return ModelResult._of(self._setup, self._setup.analyse(quantities, options))
+        analysis = self._setup.reanalyse(quantities, options, self._analysis)
+        return ModelResult._of(self._setup, analysis)
 
     def _disagreement(self) -> Iterator[Finding]:
         """By a factor of 1.3, beyond what chance would do to a standard error."""

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import partial
 
-from bootjack.arrays import Floats
+from bootjack.arrays import Floats, Indices
 from bootjack.contracts import Population
 from bootjack.modelling import Model, ModelScheme
 from bootjack.random.words import indices
@@ -29,9 +29,12 @@ class Residual(ModelScheme):
 class _Pool(Multiplying):
     errors = "pooled"
 
+    def picks(self, noise: Noise) -> Indices:
+        places: Indices = noise.table("picks", partial(indices, n=self.split.pool.shape[1]))
+        return places
+
     def multipliers(self, noise: Noise) -> Floats:
-        pool = self.split.pool
-        picks = noise.table("picks", partial(indices, n=pool.shape[1]))
+        pool, picks = self.split.pool, self.picks(noise)
         drawn: Floats = (
             gather(pool[0], picks) if len(pool) == 1 else pool[noise.parents[:, None], picks]
         )

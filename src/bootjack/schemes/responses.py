@@ -83,6 +83,10 @@ class _MultipliedResponses(NewResponses, Multiplied):
     def multipliers(self) -> Weights:
         return self._multipliers
 
+    def picks(self) -> tuple[Floats, Indices] | None:
+        places = self.source.picks(self.noise)
+        return None if places is None else (self.source.split.pool[0], places)
+
     @lazy
     def _multipliers(self) -> Weights:
         return self.source.multipliers(self.noise)
@@ -136,6 +140,10 @@ class Multiplying(Source):
 
     @abstractmethod
     def multipliers(self, noise: Noise) -> Weights: ...
+
+    def picks(self, noise: Noise) -> Indices | None:
+        """The multipliers' places in the pool, if they come from there."""
+        return None
 
     def responses(self, multipliers: Weights, parents: Indices) -> Floats:
         fitted, sizes = (

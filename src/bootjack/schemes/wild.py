@@ -18,6 +18,9 @@ from bootjack.schemes.simulated import Noise
 
 _GOLDEN = (1.0 + math.sqrt(5.0)) / 2.0
 _WEBB = np.outer([-1.0, 1.0], np.sqrt([0.5, 1.0, 1.5])).ravel()
+_BITS = np.unpackbits(np.arange(256, dtype=np.uint8)).view(np.int8)
+_EIGHT_SIGNS = (2 * _BITS - 1).view(np.uint64)
+"""For each byte, its bits as signs, packed in a word."""
 _FEWEST_FOR_SIGNS = 10
 """Fewer units have too few patterns of signs to read a tail from."""
 
@@ -64,11 +67,10 @@ class Wild(ModelScheme):
 
 
 def _rademacher(key: Word, start: int, stop: int, size: int) -> Weights:
-    random_bytes = indices(key, start, stop, -(-size // 8), 256).astype(np.uint8)
-    signs: Weights = np.unpackbits(random_bytes, axis=1, count=size).view(np.int8)
-    signs += signs
-    signs -= 1
-    return signs
+    first, skip = divmod(start * size, 8)
+    random_bytes = indices(key, first, -(-stop * size // 8), 1, 256)
+    signs: Weights = gather(_EIGHT_SIGNS, random_bytes).view(np.int8).reshape(-1)
+    return signs[skip : skip + (stop - start) * size].reshape(stop - start, size)
 
 
 def _mammen(key: Word, start: int, stop: int, size: int) -> Weights:

@@ -36,6 +36,27 @@ def dots(lines: Weights, others: Floats) -> Floats:
     return out
 
 
+def picked_dots(table: Floats, picks: Indices, others: Floats) -> Floats:
+    """``table[picks] @ others.T``, without room for all that is picked."""
+    out = np.zeros((len(picks), len(others)))
+    _add_picked_dots(table, picks, others, out)
+    return out
+
+
+def sparse_dots(lines: Weights, edges: Indices, places: Indices, values: Floats) -> Floats:
+    """As `dots`, if the others are given as their values that are not 0, line after line."""
+    out = np.empty((len(lines), edges.size - 1))
+    _fill_sparse_dots(np.ascontiguousarray(lines), edges, places, values, out)
+    return out
+
+
+def affine(matrix: Floats, constants: Floats, points: Floats) -> Floats:
+    """``constants[:, None] + matrix @ points.T``, for many points of few coordinates."""
+    out = np.empty((len(matrix), len(points)))
+    _fill_affine(np.ascontiguousarray(matrix), constants, np.ascontiguousarray(points.T), out)
+    return out
+
+
 def combinations(coefficients: Floats, x: Floats, offset: Floats) -> Floats:
     """``offset + coefficients @ x``."""
     out = np.empty((len(coefficients), offset.size))
@@ -128,13 +149,17 @@ def plus_multiple(sums: Four, factor: float, b: Four) -> Four:
 
 @helper
 def add_tile(
-    a: Weights, first_a: int, b: Floats, first_b: int, start: int, stop: int, out: Floats
+    a: Weights, in_a: tuple[int, int], b: Floats, in_b: tuple[int, int], size: int, out: Floats
 ) -> None:
-    """Adds to the corner of `out` the dot products of four lines of `a` with four of `b`."""
-    lines_a, lines_b = four_from(first_a, len(a)), four_from(first_b, len(b))
+    """Adds to the corner of `out` the dot products of four lines of `a` with four of `b`.
+
+    They begin at a line and a column in each, and have `size` terms.
+    """
+    lines_a, lines_b = four_from(in_a[0], len(a)), four_from(in_b[0], len(b))
     s = t = u = v = (0.0, 0.0, 0.0, 0.0)
-    for i in range(np.uint64(start), np.uint64(stop)):
-        left, right = read_four(a, lines_a, i), read_four(b, lines_b, i)
+    for i in range(np.uint64(size)):
+        left = read_four(a, lines_a, np.uint64(in_a[1]) + i)
+        right = read_four(b, lines_b, np.uint64(in_b[1]) + i)
         s, t = plus_multiple(s, left[0], right), plus_multiple(t, left[1], right)
         u, v = plus_multiple(u, left[2], right), plus_multiple(v, left[3], right)
     for j, sums in enumerate((s, t, u, v)):
@@ -173,10 +198,54 @@ def add_combination(out: Floats, coefficients: Floats, r: int, x: Floats, start:
 def _add_dots(lines: Weights, others: Floats, out: Floats) -> None:
     n = lines.shape[1]
     for start in range(0, n, 2 * BLOCK):
+        size = min(2 * BLOCK, n - start)
         for first in range(0, len(others), 32):
             for r in range(0, len(lines), 4):
                 for j in range(first, min(first + 32, len(others)), 4):
-                    add_tile(lines, r, others, j, start, min(start + 2 * BLOCK, n), out[r:, j:])
+                    add_tile(lines, (r, start), others, (j, start), size, out[r:, j:])
+
+
+@kernel
+def _add_picked_dots(table: Floats, picks: Indices, others: Floats, out: Floats) -> None:
+    n, picked = picks.shape[1], np.zeros((4, 2 * BLOCK + 8))
+    for start in range(0, n, 2 * BLOCK):
+        size = min(2 * BLOCK, n - start)
+        for r in range(0, len(picks), 4):
+            for k in range(min(4, len(picks) - r)):
+                line = picks[r + k, start : start + size]
+                for i in range(size):
+                    picked[k, i] = table[line[i]]
+            for j in range(0, len(others), 4):
+                add_tile(picked, (0, 0), others, (j, start), size, out[r:, j:])
+
+
+@exact_kernel  # vector look-ups would be slower
+def _fill_sparse_dots(
+    lines: Weights, edges: Indices, places: Indices, values: Floats, out: Floats
+) -> None:
+    for r in range(0, len(lines), 4):
+        four = four_from(r, len(lines))
+        for j in range(edges.size - 1):
+            sums = (0.0, 0.0, 0.0, 0.0)
+            for k in range(np.uint64(edges[j]), np.uint64(edges[j + 1])):
+                sums = plus_multiple(sums, values[k], read_four(lines, four, np.uint64(places[k])))
+            for k, total in enumerate(sums):
+                out[four[k], j] = total
+
+
+@exact_kernel
+def _fill_affine(matrix: Floats, constants: Floats, lines: Floats, out: Floats) -> None:
+    for start in range(0, out.shape[1], BLOCK):
+        for term in range(len(out)):
+            sums = out[term, start : start + BLOCK]
+            for i in range(sums.size):
+                sums[i] = 0.0
+            for j in range(len(lines)):
+                factor, line = matrix[term, j], lines[j, start : start + BLOCK]
+                for i in range(sums.size):
+                    sums[i] += factor * line[i]
+            for i in range(sums.size):
+                sums[i] += constants[term]
 
 
 @kernel
@@ -236,9 +305,11 @@ def _sweep(matrices: Floats, gradients: Floats, steps: Floats, is_done: Flags) -
             for r in range(lanes):
                 least[r], pivots[r] = min(least[r], column[swept, r]), 1.0 / column[swept, r]
             for j in range(p):
+                is_needed = False  # most are 0 among the levels of a factor
                 for r in range(lanes):
                     factor[r] = column[j, r] * pivots[r]
-                for k in range(j + 1):
+                    is_needed |= factor[r] != 0.0
+                for k in range((j + 1) * is_needed):
                     for r in range(lanes):
                         a[j, k, r] -= factor[r] * column[k, r]
             for j in range(p):

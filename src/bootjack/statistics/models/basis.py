@@ -7,10 +7,12 @@ import numpy as np
 
 from bootjack.arrays import Floats
 from bootjack.errors import InputError
-from bootjack.statistics.models.algebra import pieces
+from bootjack.jit import kernel
+from bootjack.statistics.models.algebra import add_multiple, combinations, dot, pieces
 from bootjack.wording import listing
 
 _FEWEST_DISJOINT = 8
+_ROWS = 512
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,13 +30,8 @@ class Basis:
     def of(cls, x: Floats, weights: Floats, names: Sequence[str]) -> "Basis":
         centring, first = cls.centring(x), _disjoint_columns(x)
         centring.means[first] = 0.0
-        scales, triangle = np.diag(centring.mixing), x[:0]
-        step = max(4096, 8 * len(names))  # a piece at a time saves memory, and stays in the cache
-        for start in range(0, len(x), step):
-            rows = x[start : start + step] - centring.means
-            rows *= scales
-            rows *= np.sqrt(weights[start : start + step, None])
-            triangle = np.asarray(np.linalg.qr(np.concatenate([triangle, rows]), mode="r"))
+        scales, triangle = centring.mixing.diagonal().copy(), np.zeros(centring.mixing.shape)
+        _fill_triangle(np.ascontiguousarray(x.T), centring.means, scales, weights, triangle)
         basis = centring.orthonormal(triangle, weights.sum(), names)
         if not first:
             return basis
@@ -68,15 +65,42 @@ class Basis:
     def lines(self, x: Floats) -> Floats:
         """The same with a line for each column."""
         lines = np.empty(x.shape[::-1])
+        mixing = np.ascontiguousarray(self.mixing.T)
         for piece in pieces(len(x), min(x.shape[1], 64)):
-            centred = x[piece].T - np.outer(self.means, x[piece] @ self.constant)
-            lines[:, piece] = self.mixing.T @ centred
+            own = np.array(x[piece].T, np.float64, order="C")
+            zeros = np.zeros(own.shape[1])
+            own -= self.means[:, None] * combinations(self.constant[None], own, zeros)
+            lines[:, piece] = combinations(mixing, own, zeros)
         return lines
 
     @property
     def coefficients(self) -> Floats:
         """From coefficients in the basis to those of the design."""
         return self.rows(np.eye(len(self.means)))
+
+
+@kernel
+def _fill_triangle(x: Floats, means: Floats, scales: Floats, weights: Floats, out: Floats) -> None:
+    """The R of a QR decomposition, by reflections that fold in a block of rows at a time.
+
+    LAPACK would need a copy of the rows, and its threads stall for seconds if the cores are busy.
+    """
+    p, n = x.shape
+    block = np.empty((p, _ROWS + 8))
+    for start in range(0, n, _ROWS):
+        roots = np.sqrt(weights[start : start + _ROWS])
+        size = roots.size
+        for j in range(p):
+            line, mean, scale = x[j, start : start + size], means[j], scales[j]
+            for i in range(size):
+                block[j, i] = (line[i] - mean) * scale * roots[i]
+        for j in range(p):
+            own, top = block[j, :size], out[j, j]
+            out[j, j] = length = np.sqrt(top * top + dot(own, own))
+            for k in range(j + 1, p if length > 0 else 0):
+                new = (top * out[j, k] + dot(own, block[k, :size])) / length
+                add_multiple(block[k, :size], -(out[j, k] + new) / (top + length), own)
+                out[j, k] = new
 
 
 def _disjoint_columns(x: Floats) -> list[int]:

@@ -44,11 +44,11 @@ class Batch:
         return scores, curvatures
 
     def normal_equations(
-        self, code: int, coefficients: Floats, extra: Floats
+        self, code: int, coefficients: Floats, extra: Floats, with_hessian: bool = True
     ) -> tuple[Floats, Floats]:
         """One line of coefficients may serve every resample."""
         count, p = len(extra), len(self.x)
-        gradient, hessian = np.zeros((count, p)), np.zeros((count, p, p))
+        gradient, hessian = np.zeros((count, p)), np.zeros((count * with_hessian, p, p))
         kernels.add_normal_equations(
             code,
             self.x,

@@ -7,11 +7,12 @@ import numpy as np
 
 from bootjack.arrays import Floats
 from bootjack.contracts import Estimator, Resamples, Statistic
+from bootjack.lazy import lazy
 from bootjack.modelling import ModelTerm, Multiplied
 from bootjack.sample import Sample
-from bootjack.statistics.models.algebra import dots
+from bootjack.statistics.models.algebra import affine
 from bootjack.statistics.models.fits import Fits, Refitter, touches
-from bootjack.statistics.models.links import LINKS
+from bootjack.statistics.models.links import LINKS, Link
 from bootjack.terms import ScaleName
 
 
@@ -30,19 +31,36 @@ class Quantities:
         """A line for each term, from a line for each resample."""
         if self.exact:
             return self.exact(parameters)
-        linear = dots(self.contrasts, parameters) + self.constants[:, None]
-        return self._linked(linear, "inverse")
+        values = affine(self.contrasts, self.constants, parameters)
+        for term, link in self._curved:
+            values[term] = link.inverse(values[term])
+        return values
+
+    def parameters(self, values: Floats) -> Floats | None:
+        """The way back from the coefficients, unless any failed or rounding would show."""
+        if self.exact or self._curved or not np.isfinite(values).all():
+            return None
+        sizes = np.abs(self.contrasts).max(axis=1, keepdims=True)
+        inverse = np.linalg.inv(self.contrasts / sizes)
+        lines = affine(
+            inverse, np.zeros(len(inverse)), ((values - self.constants[:, None]) / sizes).T
+        )
+        reach = np.abs(values).max(axis=1) + np.abs(self.constants)
+        rounding = np.abs(inverse) @ (1e-16 * reach / sizes[:, 0])
+        return lines.T if (rounding < 1e-12 * np.ptp(lines, axis=1)).all() else None
 
     def errors(self, values: Floats, covariances: Floats) -> Floats:
         sizes = np.abs(self.contrasts).max(axis=1, keepdims=True)
         units = self.contrasts / np.where(sizes > 0, sizes, 1.0)  # or squares could overflow
         variances = ((units @ covariances) * units).sum(axis=2).T
-        errors: Floats = sizes * np.sqrt(np.maximum(variances, 0.0)) * self._linked(values, "slope")
+        errors: Floats = sizes * np.sqrt(np.maximum(variances, 0.0))
+        for term, link in self._curved:
+            errors[term] *= link.slope(values[term])
         return errors
 
-    def _linked(self, lines: Floats, part: str) -> Floats:
-        pairs = zip(self.links, lines, strict=True)
-        return np.array([getattr(LINKS[link], part)(line) for link, line in pairs])
+    @lazy
+    def _curved(self) -> list[tuple[int, Link]]:
+        return [(term, LINKS[name]) for term, name in enumerate(self.links) if name != "plain"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +79,7 @@ class FittedEstimator(Estimator):
     terms: tuple[ModelTerm, ...]
 
     def __init__(self, model: Refitter, quantities: Quantities, imposes_null: bool) -> None:
-        self.model, self.quantities = model, quantities
+        self.model, self.quantities, self.imposes_null = model, quantities, imposes_null
         self.demand, self.batch, self.has_formula = model.demand, model.batch, model.has_sandwich
         self.is_function = model.is_function or quantities.exact is not None
         self.is_batched = not model.is_function
@@ -100,11 +118,11 @@ class FittedEstimator(Estimator):
         return float(1.0 / np.square(shares / shares.sum()).sum())
 
     def evaluate(self, *resamples: Resamples) -> Floats:
-        return self._values(self.model.refit(resamples[0], False))
+        return self.values(self.model.refit(resamples[0], False))
 
     def with_standard_errors(self, *resamples: Resamples) -> tuple[Floats, Floats]:
         fits = self.model.refit(resamples[0], True)
-        values = self._values(fits)
+        values = self.values(fits)
         return values, self._errors(values, fits)
 
     def standard_error(self) -> Floats:
@@ -126,7 +144,7 @@ class FittedEstimator(Estimator):
         return self.model.deletions
 
     def jackknife(self, part: int, start: int, stop: int) -> Floats:
-        return self._values(self.model.without(start, stop))
+        return self.values(self.model.without(start, stop))
 
     def failures(self, resamples: Resamples) -> Floats:
         """For each cause in `CAUSES`, term and resample, 1 if the term failed for that cause."""
@@ -137,7 +155,7 @@ class FittedEstimator(Estimator):
             failed[1 + (k in fits.separated), :, k] = touches(self.quantities.contrasts, directions)
         return failed
 
-    def _values(self, fits: Fits) -> Floats:
+    def values(self, fits: Fits) -> Floats:
         with np.errstate(all="ignore"):
             values = self.quantities.values(fits.parameters)
         for k, directions in fits.lost.items():

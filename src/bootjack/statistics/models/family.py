@@ -30,6 +30,8 @@ class Family:
     why_not_residuals: ClassVar[str] = "it would make responses that the family cannot take"
     is_plain: ClassVar[bool] = True
     """Whether it is fitted by Newton's steps on the data as they are, with no `working` data."""
+    reads_blocks: ClassVar[bool] = True
+    """Whether a fit holds numbers for only a block of the rows at a time."""
     steps_by_curvature: ClassVar[bool] = True
     """Whether the Hessian of the last step is that of `derivatives`."""
 

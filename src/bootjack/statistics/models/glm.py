@@ -9,6 +9,7 @@ import numpy as np
 from bootjack.arrays import Flags, Floats, Weights
 from bootjack.errors import InputError
 from bootjack.jit import helper, kernel
+from bootjack.random.words import uniforms
 from bootjack.statistics.models import kernels
 from bootjack.statistics.models.algebra import inverses
 from bootjack.statistics.models.batch import Batch
@@ -63,7 +64,7 @@ class NegativeBinomial(Poisson):
     code = kernels.NEGATIVE_BINOMIAL
     support = "counts, which are whole and not negative"
     tolerance = 1e-8  # alpha and the coefficients take turns, which converges linearly
-    is_plain = False
+    is_plain = reads_blocks = False
 
     def allows(self, y: Floats) -> Flags:
         return (y >= 0) & np.equal(y, np.floor(y))
@@ -152,7 +153,7 @@ class Firth(Binomial):
 
     description = "Firth's logistic"
     tolerance = 1e-9  # the leverages lag a step behind, which converges linearly
-    is_plain = steps_by_curvature = False
+    is_plain = reads_blocks = steps_by_curvature = False
     trusts_information = True  # separated rows have residuals that say nothing of the variance
 
     def is_extreme(self, y: Floats) -> Flags:
@@ -171,26 +172,33 @@ _LARGEST_SEARCHED = 40.0
 
 def _poisson(means: Floats, rng: np.random.Generator) -> Floats:
     """By inversion, which unlike NumPy's way vectorises, unless a mean is large."""
-    is_large = means > _LARGEST_SEARCHED
-    small, counts = np.where(is_large, 0.0, means).ravel(), np.zeros(means.shape)
-    _add_counts(small, np.exp(-small), rng.random(means.size), counts.reshape(-1))
-    counts[is_large] = rng.poisson(means[is_large])
+    counts = uniforms(rng.integers(2**64, dtype=np.uint64), 0, 1, means.size).reshape(means.shape)
+    _to_counts(means.ravel(), counts.reshape(-1))
+    if (is_large := means > _LARGEST_SEARCHED).any():
+        counts[is_large] = rng.poisson(means[is_large])
     return counts
 
 
 @kernel
-def _add_counts(means: Floats, masses: Floats, shares: Floats, counts: Floats) -> None:
+def _to_counts(means: Floats, shares: Floats) -> None:
     """Takes each count's mass from the uniform `shares`, for as long as anything is left."""
+    mass, left = np.empty(128), np.empty(128)
     for start in range(0, means.size, 128):
-        mean, mass = means[start : start + 128], masses[start : start + 128]
-        left, count = shares[start : start + 128], counts[start : start + 128]
-        for k in range(1, 4 * int(_LARGEST_SEARCHED)):
-            going, step = 0.0, 1.0 / k
+        mean, count = means[start : start + 128], shares[start : start + 128]
+        for i in range(mean.size):
+            left[i] = count[i] if mean[i] <= _LARGEST_SEARCHED else 0.0
+            mass[i], count[i] = kernels.series_exp(-mean[i]), 0.0
+        for first in range(1, 4 * int(_LARGEST_SEARCHED), 8):
+            going = 0.0
             for i in range(mean.size):
-                left[i] -= mass[i]
-                is_more = 1.0 if left[i] > 1e-14 else 0.0
-                mass[i] *= mean[i] * step * is_more
-                count[i] += is_more
+                own, rest, more, is_more = mass[i], left[i], 0.0, 0.0
+                for k in range(8):  # several steps stay in the registers
+                    rest -= own
+                    is_more = 1.0 if rest > 1e-14 else 0.0
+                    own *= mean[i] * (1.0 / (first + k))
+                    more += is_more
+                mass[i], left[i] = own * is_more, rest
+                count[i] += more
                 going += is_more
             if not going:
                 break

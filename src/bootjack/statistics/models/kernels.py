@@ -27,7 +27,7 @@ _EXP = tuple(1.0 / math.factorial(k) for k in reversed(range(13)))
 
 
 @helper
-def _exp(x: float) -> float:
+def series_exp(x: float) -> float:
     """By a series, which vectorises where the library's call cannot."""
     x = min(max(x, -_FARTHEST), _FARTHEST)
     halvings = np.floor(x * (1.0 / math.log(2.0)) + 0.5)
@@ -43,7 +43,7 @@ def _derivatives(code: int, extra: float, y: Floats, eta: Floats, curvature: Flo
             eta[i], curvature[i] = y[i] - eta[i], 1.0
     elif code == LOGISTIC:
         for i in range(y.size):
-            odds = _exp(eta[i])
+            odds = series_exp(eta[i])
             failure = 1.0 / (1.0 + odds)
             eta[i] = (y[i] - (1.0 - y[i]) * odds) * failure
             curvature[i] = odds * failure * failure
@@ -54,7 +54,7 @@ def _derivatives(code: int, extra: float, y: Floats, eta: Floats, curvature: Flo
             eta[i] = residual * curvature[i]
     else:
         for i in range(y.size):
-            curvature[i] = _exp(eta[i])
+            curvature[i] = series_exp(eta[i])
         if code == POISSON:
             for i in range(y.size):
                 eta[i] = y[i] - curvature[i]
@@ -86,14 +86,14 @@ def fill_losses(
             at[i] = min(max(at[i], -_FARTHEST), _FARTHEST)
         if code == GAMMA:
             for i in range(at.size):
-                total += w[i] * (line[i] * _exp(-at[i]) + at[i])
+                total += w[i] * (line[i] * series_exp(-at[i]) + at[i])
         elif code == POISSON:
             for i in range(at.size):
-                total += w[i] * (_exp(at[i]) - line[i] * at[i])
+                total += w[i] * (series_exp(at[i]) - line[i] * at[i])
         else:
             size, share = 1.0 / alpha, 1.0 * (code == NEGATIVE_BINOMIAL)
             for i in range(at.size):
-                log = _log1p(alpha * _exp(at[i]))
+                log = _log1p(alpha * series_exp(at[i]))
                 total += w[i] * ((size + share * line[i]) * log - line[i] * at[i])
         out[r] = total
 
@@ -128,6 +128,16 @@ def _add_diagonal_tile(
             hessian[first + j, first + k] += lower[j * (j + 1) // 2 + k]
 
 
+@helper
+def _add_gradient(x: Floats, w: Weights, score: Floats, gradient: Floats) -> None:
+    for first in range(0, len(x), 4):
+        lines, slopes = four_from(first, len(x)), (0.0, 0.0, 0.0, 0.0)
+        for i in range(np.uint64(w.size)):
+            slopes = plus_multiple(slopes, w[i] * score[i], read_four(x, lines, i))
+        for j in range(min(4, len(x) - first)):
+            gradient[first + j] += slopes[j]
+
+
 @kernel
 def add_normal_equations(
     code: int,
@@ -141,7 +151,7 @@ def add_normal_equations(
     gradient: Floats,
     hessian: Floats,
 ) -> None:
-    """Only the Hessian's lower triangle is filled. A block of rows serves every resample."""
+    """A block of rows serves every resample. Of any Hessians, the lower triangles are filled."""
     p, n = x.shape
     # Lines that are a power of two apart would compete for the same places in the cache.
     block, work = np.empty((p, BLOCK + 8)), np.empty((6, BLOCK + 8))
@@ -160,6 +170,9 @@ def add_normal_equations(
                 add_combination(score, coefficients, min(r, len(coefficients) - 1), block, 0)
                 _derivatives(code, extra[r], y[min(r, len(y) - 1), start:stop], score, curvature)
             w = weights[min(r, len(weights) - 1), start:stop]
+            if not len(hessian):
+                _add_gradient(block, w, score, gradient[r])
+                continue
             for first in range(0, p, 4):
                 _add_diagonal_tile(block, first, w, score, curvature, gradient[r], hessian[r])
                 if first == 0 or first + 4 <= disjoint:
@@ -169,4 +182,4 @@ def add_normal_equations(
                     for i in range(size):
                         scaled[j, i] = w[i] * curvature[i] * block[first + j, i]
                 for k in range(0, first, 4):
-                    add_tile(scaled, 0, block, k, 0, size, hessian[r, first:, k:])
+                    add_tile(scaled, (0, 0), block, (k, 0), size, hessian[r, first:, k:])

@@ -36,7 +36,8 @@ class Leverage:
         return 1.0 / np.sqrt(room(self.of_rows))
 
     def shares(self, contrast: Floats) -> Floats:
-        rows: Floats = contrast @ self.inverse_information @ self.whole.x
+        direction, x = contrast @ self.inverse_information, self.whole.x
+        rows: Floats = algebra.combinations(direction[None], x, np.zeros(x.shape[1]))[0]
         rows *= rows
         rows *= self.information[0]
         if self.design.weights is not None:
@@ -57,7 +58,12 @@ class Leverage:
 
     def _by_unit(self, rows: Floats) -> Floats:
         units = self.design.unit_of_rows
-        return rows if units is None else np.asarray(np.bincount(units, rows), np.float64)
+        if units is None:
+            return rows
+        totals = algebra.unit_totals(
+            rows[None], np.ones((1, rows.size)), units, self.design.n_units
+        )
+        return np.ravel(totals)
 
 
 def room(leverages: Floats) -> Floats:

@@ -1,6 +1,6 @@
 """Newton's method on a batch of resamples at once, each until it has converged itself."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol, TypeAlias
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from bootjack.arrays import Flags, Floats, Indices
 from bootjack.interrupt import checkpoint
 from bootjack.statistics.models import kernels
-from bootjack.statistics.models.algebra import pieces, solve
+from bootjack.statistics.models.algebra import dots, pieces, solve
 from bootjack.statistics.models.batch import Batch
 
 Equations: TypeAlias = tuple[Floats, Floats]
@@ -60,7 +60,8 @@ def newton(
         np.full((count, p), np.nan), np.zeros(count), np.zeros((count, p, p)), np.ones(count, bool)
     )
     active = np.arange(count)
-    coefficients, extra = np.repeat(start.coefficients, count, 0), np.repeat(start.extra, count)
+    coefficients = np.repeat(start.coefficients, count // len(start.coefficients), 0)
+    extra = np.repeat(start.extra, count)
     for turn in range(1000):
         checkpoint()
         before = extra.copy()
@@ -92,6 +93,34 @@ def newton(
             active, batch = active[going], batch.take(going)
             coefficients, extra = coefficients.take(going, 0), extra[going]
     return solution
+
+
+def approach(objective: Objective, batch: Batch, start: Solution, radius: float) -> Solution:
+    """A start for each resample so near its fit that one of Newton's steps confirms it.
+
+    The steps borrow the Hessian of `start`, which with many columns saves most of the work, and
+    take their lengths from Barzilai and Borwein (1988). One that does not help is taken back.
+    """
+    count, at = batch.count, start.coefficients
+    reached, active = np.repeat(at, count, 0), np.arange(count)
+    pulls, paces, before = np.zeros_like(reached), np.ones(count), np.full(count, 1e300)
+    for _ in range(30):
+        checkpoint()
+        gradients = batch.normal_equations(objective.code, at, np.zeros(active.size), False)[0]
+        with np.errstate(all="ignore"):
+            paces = paces / (1.0 - np.einsum("rj,rj->r", pulls, gradients) / before)
+            pulls = dots(gradients, start.inverses[0])
+            sizes = np.einsum("rj,rj->r", pulls, gradients)
+            is_better = sizes < before
+            is_near = radius * np.linalg.norm(pulls, axis=1) < objective.tolerance
+            after = at + paces[:, None] * pulls
+        reached[active[is_better]] = np.where(is_near[:, None], after, at)[is_better]
+        if not (going := np.flatnonzero(is_better & ~is_near)).size:
+            break
+        batch = batch.take(going) if going.size < active.size else batch
+        active, at, pulls = active[going], after[going], pulls[going]
+        paces, before = paces[going], sizes[going]
+    return replace(start, coefficients=reached)
 
 
 def _shorten(

@@ -19,9 +19,12 @@ from bootjack.statistics.models.family import Family
 from bootjack.statistics.models.fits import Fits, Refitter, meat
 from bootjack.statistics.models.leverage import Leverage, room
 from bootjack.statistics.models.links import LINKS
-from bootjack.statistics.models.newton import Solution, newton
+from bootjack.statistics.models.newton import Solution, approach, newton
 from bootjack.statistics.models.unit_sums import UnitSums
 from bootjack.statistics.models.wild import WildSums
+
+_WIDE = 16
+"""From so many columns on, a Hessian costs several times as much as a gradient."""
 
 
 class Regression(Refitter):
@@ -41,6 +44,8 @@ class Regression(Refitter):
         if design.weights is not None:
             self.weights = self.precisions * design.weights
         start = self._prepare()
+        is_iterated = family.is_plain and not self.is_least_squares
+        self._is_wide = is_iterated and len(data.names) - self.basis.disjoint >= _WIDE
         self.solution = family.solve(self.whole, start, self._radius)
         # The design itself is no longer needed, and is as large as its copy in the basis.
         self.data = replace(data, x=self.whole.x.T)
@@ -58,8 +63,9 @@ class Regression(Refitter):
         # A block of rows should serve several resamples, if their weights take little room.
         (p, n), cell = self.whole.x.shape, 8 if self._is_weighted else 1
         width = design.n_units if self._skips_rows else n
-        shared = min((1 << 27) // (cell * width), 8) if family.is_plain else 1
-        self.batch = max(1, min(max((1 << 19) // width, shared), (1 << 20) // p**2))
+        shared = min((1 << 27) // (cell * width), 8) if family.reads_blocks else 1
+        most = 1 << (20 if self.is_least_squares else 13)  # small fits are worth a second thread
+        self.batch = max(1, min(max((1 << 19) // width, shared), (1 << 20) // p**2, most))
 
     @lazy
     def full(self) -> Fits:  # type: ignore[override]
@@ -82,7 +88,7 @@ class Regression(Refitter):
         self.whole = Batch(
             x, offset, self._scaled(data.y[None]), own[None], disjoint=self.basis.disjoint
         )
-        return Solution.at((x @ weights)[None])
+        return Solution.at(algebra.dots(weights[None], x))
 
     def _scaled(self, y: Floats) -> Floats:
         if self.family.link != "plain":
@@ -112,13 +118,17 @@ class Regression(Refitter):
 
     def solve(self, resamples: Resamples) -> Solution:
         if isinstance(resamples, Multiplied) and self.is_least_squares:
-            drawn = resamples.multipliers()
-            changes = (
-                algebra.dots(drawn, self._rooted)
-                if resamples.is_pooled
-                else self._wild.changes(drawn)
-            )
+            if picked := resamples.picks():
+                changes = algebra.picked_dots(*picked, self._rooted)
+            elif resamples.is_pooled:
+                changes = algebra.dots(resamples.multipliers(), self._rooted)
+            else:
+                changes = self._wild.changes(resamples.multipliers())
             return Solution.at(self.solution.coefficients + changes)
+        if self._is_wide:
+            batch = self.batch_of(resamples)
+            start = approach(self.family, batch, self.solution, self._radius)
+            return self.family.solve(batch, start, self._radius)
         if not self._has_sums or isinstance(resamples, Responses):
             return self.family.solve(self.batch_of(resamples), self.solution, self._radius)
         gradients, hessians = equations = self._sums.equations(resamples)
@@ -200,7 +210,8 @@ class Regression(Refitter):
             else:
                 rows = self._design.rows_of(np.arange(start, stop))[0]
                 pulls = self._deletion_scores.take(rows, 1) * self.whole.x.take(rows, 1)
-            return Fits(self.full.parameters - pulls.T @ self.leverage.inverse_information)
+            inverse, fit = self.leverage.inverse_information, self.solution.coefficients[0]
+            return Fits(algebra.affine(-inverse, fit, pulls.T).T)
         fits = Fits(np.empty((stop - start, len(self.data.names))))
         for first in range(start, stop, self.batch):
             last = min(first + self.batch, stop)

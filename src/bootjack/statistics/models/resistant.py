@@ -13,7 +13,7 @@ from bootjack.statistics.models.algebra import dots, solve
 from bootjack.statistics.models.batch import Batch
 from bootjack.statistics.models.family import Unspecified
 from bootjack.statistics.models.newton import Solution
-from bootjack.statistics.models.selection import descend, fill_median_sizes
+from bootjack.statistics.models.selection import descend, median_sizes
 
 _NORMAL = NormalDist()
 
@@ -29,10 +29,8 @@ class Huber(Unspecified):
     tolerance = 1e-10
 
     def working(self, batch: Batch, coefficients: Floats, extra: Floats) -> Batch:
-        gaps = batch.predictors(coefficients)
-        gaps -= batch.y
-        fill_median_sizes(gaps, batch.weights, extra)
-        np.maximum(extra * (self.k / _NORMAL.inv_cdf(0.75)), 1e-9, out=extra)
+        factor = self.k / _NORMAL.inv_cdf(0.75)
+        np.maximum(factor * median_sizes(batch, coefficients, extra / factor), 1e-9, out=extra)
         return batch
 
     def derivatives(self, batch: Batch, solution: Solution) -> tuple[Floats, Floats]:
@@ -97,7 +95,7 @@ class Quantile(Unspecified):
     p: float = 0.5
 
     name = "quantile"
-    has_sandwich = False
+    has_sandwich = reads_blocks = False
 
     @property
     def quantile(self) -> float:

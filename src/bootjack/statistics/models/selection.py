@@ -4,7 +4,8 @@ import numpy as np
 
 from bootjack.arrays import Floats, Indices, Weights
 from bootjack.jit import helper, kernel
-from bootjack.statistics.models.algebra import add_multiple, dot
+from bootjack.statistics.models.algebra import BLOCK, add_combination, add_multiple, dot, pieces
+from bootjack.statistics.models.batch import Batch
 
 
 @helper
@@ -34,28 +35,71 @@ def _select(values: Floats, weights: Floats, size: int, target: float) -> float:
         size = int(np.int64(kept))
 
 
+def median_sizes(batch: Batch, coefficients: Floats, guesses: Floats) -> Floats:
+    """The median absolute residual of each resample, as if its rows were repeated.
+
+    Only residuals near the guess are kept and searched, unless the median is not among them.
+    """
+
+    def between(batch: Batch, coefficients: Floats, low: Floats, high: Floats, room: int) -> Floats:
+        medians, data = np.full(len(low), np.nan), (batch.x, batch.offset, batch.y, batch.weights)
+        _fill_median_sizes(*data, coefficients, low, high, room, medians)
+        return medians
+
+    n = batch.x.shape[1]
+    width, room = 6.0 / n**0.5, min(n, 64 + int(16 * n**0.5))
+    medians = between(batch, coefficients, guesses * (1 - width), guesses * (1 + width), room)
+    missed = np.flatnonzero(np.isnan(medians))
+    for chosen in (missed[piece] for piece in pieces(missed.size, n)):
+        low, high = np.zeros(chosen.size), np.full(chosen.size, np.inf)
+        medians[chosen] = between(batch.take(chosen), coefficients[chosen], low, high, n)
+    return medians
+
+
 @kernel
-def fill_median_sizes(residuals: Floats, weights: Weights, out: Floats) -> None:
-    """The median absolute residual of each resample, as if its rows were repeated."""
-    n = residuals.shape[1]
-    sizes, masses = np.empty(n), np.empty(n)
-    for r in range(out.size):
-        line, w = residuals[r], weights[min(r, len(weights) - 1)]
-        size, total = 0, 0.0
-        for i in range(n):
-            sizes[size], masses[size] = abs(line[i]), w[i]
-            size += int(w[i] > 0)
-            total += w[i]
-        lower = _select(sizes, masses, size, 0.5 * total * (1.0 - 1e-13))
-        reached = 0.0
-        for i in range(n):
-            reached += w[i] * (abs(line[i]) <= lower)
-        upper = lower
-        if reached <= 0.5 * total * (1.0 + 1e-13):
-            upper = np.inf
-            for i in range(n):
-                upper = min(upper, abs(line[i]) if w[i] > 0 and abs(line[i]) > lower else np.inf)
-        out[r] = 0.5 * (lower + upper)
+def _fill_median_sizes(
+    x: Floats,
+    offset: Floats,
+    y: Floats,
+    weights: Weights,
+    coefficients: Floats,
+    lows: Floats,
+    highs: Floats,
+    room: int,
+    out: Floats,
+) -> None:
+    """It leaves those whose median is not between the limits, or that have too many there."""
+    count, gaps = out.size, np.empty(min(BLOCK, offset.size))
+    sizes, masses = np.empty((count, room + gaps.size)), np.empty((count, room + gaps.size))
+    found, below, totals = np.zeros(count, np.uint64), np.zeros(count), np.zeros(count)
+    for start in range(0, offset.size, BLOCK):
+        offsets = offset[start : start + BLOCK]
+        for r in range(count):
+            line = y[min(r, len(y) - 1), start : start + BLOCK]
+            w = weights[min(r, len(weights) - 1), start : start + BLOCK]
+            for i in range(line.size):
+                gaps[i] = offsets[i] - line[i]
+            add_combination(gaps[: line.size], coefficients, r, x, start)
+            low, high, kept, under, total = lows[r], highs[r], found[r], 0.0, 0.0
+            for i in range(line.size):
+                size = abs(gaps[i])
+                under += w[i] * (size < low)
+                total += w[i]
+                gaps[i] = size if (low <= size) & (size <= high) & (w[i] > 0) else -1.0
+            for i in range(line.size if kept <= room else 0):
+                sizes[r, kept], masses[r, kept] = gaps[i], w[i]
+                kept += np.uint64(gaps[i] >= 0)
+            found[r], below[r], totals[r] = kept, below[r] + under, totals[r] + total
+    for r in range(count):
+        near, mass = sizes[r, : found[r]], masses[r, : found[r]]
+        half, slack = 0.5 * totals[r] - below[r], 5e-14 * totals[r]
+        if found[r] <= room and slack < half < mass.sum() - slack:
+            lower = _select(near.copy(), mass.copy(), near.size, half - slack)
+            reached, upper = 0.0, np.inf
+            for i in range(near.size):
+                reached += mass[i] * (near[i] <= lower)
+                upper = min(upper, near[i] if near[i] > lower else np.inf)
+            out[r] = lower if reached > half + slack else 0.5 * (lower + upper)
 
 
 @helper

@@ -8,7 +8,7 @@ from bootjack.arrays import Floats, Weights
 from bootjack.design import Design
 from bootjack.jit import kernel
 from bootjack.lazy import lazy
-from bootjack.statistics.models.algebra import dot, dots, unit_totals
+from bootjack.statistics.models.algebra import add_combination, dots, unit_totals
 
 _MOST_KEPT = 1 << 23
 
@@ -37,14 +37,15 @@ class WildSums:
         Here d is in standard errors, and the sample's own t is d.
         """
         out = np.empty((5, len(contrasts), len(multipliers)))
-        changes = dots(multipliers, self._scores)
+        changes = -dots(multipliers, self._scores)
         for term, contrast in enumerate(contrasts):
             direction = contrast / np.abs(contrast).max()
             direction /= np.linalg.norm(direction)
             pulls = self._pulls(direction)
             own, slope = direction @ self._scores, direction @ pulls
             error = np.sqrt(np.square(own) @ self._emphasis)
-            _fill_ratios(multipliers, changes, own, slope, pulls, self._emphasis, error, out, term)
+            sums = (changes, -dots(multipliers, pulls), own, slope, pulls)
+            _fill_ratios(multipliers, *sums, self._emphasis, error, out, term)
         return out
 
     def _pulls(self, direction: Floats) -> Floats:
@@ -81,6 +82,7 @@ class WildSums:
 def _fill_ratios(
     multipliers: Floats,
     changes: Floats,
+    tilted: Floats,
     own: Floats,
     slope: Floats,
     pulls: Floats,
@@ -97,11 +99,8 @@ def _fill_ratios(
             level[g], tilt[g] = multipliers[r, g] * own[g], multipliers[r, g] * slope[g]
             a += level[g]
             b += tilt[g]
-        for j in range(len(pulls)):
-            change, tilted = changes[r, j], dot(multipliers[r], pulls[j])
-            for g in range(own.size):
-                level[g] -= change * pulls[j, g]
-                tilt[g] -= tilted * pulls[j, g]
+        add_combination(level, changes, r, pulls, 0)
+        add_combination(tilt, tilted, r, pulls, 0)
         for g in range(own.size):
             c += emphasis[g] * level[g] * level[g]
             e += emphasis[g] * level[g] * tilt[g]
