@@ -191,3 +191,15 @@ def test_standard_errors_of_a_few_rows_out_of_many():
     run_ = result._analysis.run
     _, errors = run_.estimators[0].with_standard_errors(*run_.draw(0, 39))
     assert_allclose(errors[0], [stats.sem(result.resample(k)) for k in range(39)])
+
+
+@pytest.mark.parametrize("statistic", ["huber", "spearman"])
+def test_the_jackknife_of_many_frequencies_deletes_groups_of_observations(statistic):
+    columns = (skewed(900), skewed(900) + skewed(900, 1))[: 1 + (statistic == "spearman")]
+    result = run(columns, statistic, frequency_weights=1 + np.arange(900) % 400, method="bca")
+    (estimator,) = result._analysis.run.estimators
+    assert estimator.units(0) == 200
+    left_out = estimator.jackknife(0, 0, 200)[0]
+    # Each deletion moves the estimate as much as a resample does, over the root of 199.
+    scaled = np.sqrt(199) * (left_out - result.estimate)
+    assert_same_law(scaled, result.replicates - result.estimate)

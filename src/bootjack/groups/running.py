@@ -124,7 +124,7 @@ def _usual_for_each(groups: Sequence[Group], terms: int, options: Options) -> in
 
 def _is_light(outcome: Outcome | InputError) -> bool:
     return isinstance(outcome, Outcome) and all(
-        track.estimator.is_light and track.population.kind == "rows"
+        not track.estimator.cost and track.population.kind == "rows"
         for track in outcome.analysis.tracks
     )
 

@@ -24,22 +24,23 @@ _TILE = 1 << 15
 class Deletions:
     """Which units and rows of one sample each deletion leaves out."""
 
-    def __init__(self, design: Design, part: int, order: Callable[[], Indices] | None) -> None:
+    def __init__(self, design: Design, stream: Stream, order: Callable[[], Indices] | None) -> None:
         """`order` gives the rows in the order in which they are read, unless that is their own."""
-        self._design, self._part, self._order = design, part, order
-        is_grouped = design.n_units > EXACT_UNITS and design.copies is None
-        self.count = GROUPS if is_grouped else design.n_units
+        self._design, self._stream, self._order = design, stream, order
+        self.count = GROUPS if design.n_units > EXACT_UNITS else design.n_units
 
     def unit_by_unit(self) -> "Deletions":
-        single = Deletions(self._design, self._part, self._order)
+        single = Deletions(self._design, self._stream, self._order)
         single.count = self._design.n_units
         return single
 
+    @property
+    def _is_grouped(self) -> bool:
+        return self.count < self._design.n_units
+
     @lazy
     def _of_units(self) -> Indices:
-        if self.count == self._design.n_units:
-            return np.arange(self.count)
-        return groups_of(self._design, Stream(f"jackknife {self._part}"))
+        return groups_of(self._design, self._stream) if self._is_grouped else np.arange(self.count)
 
     @lazy
     def _of_rows(self) -> Indices:
@@ -49,8 +50,7 @@ class Deletions:
     @lazy
     def of_rows(self) -> Indices:
         # Random groups of rows that are all alike are as random in any order.
-        design = self._design
-        is_alike = self.count < design.n_units and design.is_plain and not design.is_shared
+        is_alike = self._is_grouped and self._design.is_plain and not self._design.is_shared
         return self._of_rows if self._order is None or is_alike else self._of_rows[self._order()]
 
     @lazy
@@ -62,6 +62,13 @@ class Deletions:
 
     def weights(self, start: int, stop: int, whole: Weights | None) -> Weights:
         """A line for each deletion, from the rows' own weights or frequencies, if they have any."""
+        if self._is_grouped and (copies := self._design.copies) is not None:
+            # A group takes observations, of which a row may have many, by chance.
+            generators = (self._stream.child(k).generator() for k in range(start, stop))
+            left = np.array(
+                [copies - g.binomial(copies.astype(np.int64), 1 / GROUPS) for g in generators]
+            )
+            return left if self._order is None else left.take(self._order(), axis=1)
         kept = _kept(self.of_rows, start, stop)
         if whole is None:
             return kept
@@ -82,7 +89,11 @@ def _kept(labels: Indices, start: int, stop: int) -> Weights:
 class Recomputing(Estimator):
     def __init__(self, samples: Sequence[Sample], sorted_by: int | None = None) -> None:
         self.deletions = [
-            Deletions(s.design, part, None if sorted_by is None else partial(s.order, sorted_by))
+            Deletions(
+                s.design,
+                Stream(f"jackknife {part}"),
+                None if sorted_by is None else partial(s.order, sorted_by),
+            )
             for part, s in enumerate(samples)
         ]
         rows = sum(sample.n for sample in samples)

@@ -151,8 +151,9 @@ class _RecomputedEstimator(Recomputing, _OrderEstimator):
         if self._pooling:
             tiles = partial(deletions.tiles, start, stop)
             return self._pooling.evaluate(self._read, tiles, np.arange(stop - start))
-        weights, lost = deletions.weights(start, stop, self._base), deletions.sizes[start:stop]
-        return self._read(Lines(self._values[None], weights, self._n - lost))
+        weights, are_copies = deletions.weights(start, stop, self._base), self._n > self._sample.n
+        n = weights.sum(axis=1) if are_copies else self._n - deletions.sizes[start:stop]
+        return self._read(Lines(self._values[None], weights, n))
 
     def deletion_of_units(self, part: int) -> Indices | None:
         return None

@@ -87,22 +87,22 @@ def _solve_hodges_lehmann(
             passed += w[row]
             up_to[row] = passed
         half = 0.5 * n * (n + 1.0)
-        # The answer lies between the quartiles, with roughly these weights below them.
-        low, weight_low = 2.0 * x[row_holding(w, 0, 0.0, 0.25 * n - 1.0)[0]], 0.35 * half
-        high, weight_high = (
-            2.0 * x[row_holding(w, 0, 0.0, min(0.75 * n + 1, n - 0.5))[0]],
-            1.65 * half,
-        )
-        step = 0
+        # The answer lies between the quartiles, whose weights miss the half by roughly this.
+        low, lack = 2.0 * x[row_holding(w, 0, 0.0, 0.25 * n - 1.0)[0]], 0.65 * half
+        high, excess = 2.0 * x[row_holding(w, 0, 0.0, min(0.75 * n + 1, n - 0.5))[0]], 0.65 * half
+        step = moved = 0
         while low < high:
             step += 1
-            share = (half - weight_low) / (weight_high - weight_low)
-            bound = low + (high - low) * (share if step % 4 and 0.0 < share < 1.0 else 0.5)
+            share = lack / (lack + excess)
+            bound = low + (high - low) * (share if step % 8 and 0.0 < share < 1.0 else 0.5)
             weight, below, above = _pairs_up_to(w, x, up_to, bound if bound < high else low)
+            # An end that stays twice counts half, or it would hardly ever move (the Illinois rule).
             if weight >= half * (1.0 - 1e-14):
-                high, weight_high = below, weight
+                high, excess, lack = below, weight - half + 0.5, lack * (0.5 if moved > 0 else 1.0)
+                moved = 1
             else:
-                low, weight_low = above, weight
+                low, lack, excess = above, half - weight - 0.5, excess * (0.5 if moved < 0 else 1.0)
+                moved = -1
         weight, below, above = _pairs_up_to(w, x, up_to, high)
         is_between = weight <= half * (1.0 + 1e-14)
         median = 0.25 * below + 0.25 * above if is_between else 0.5 * below
