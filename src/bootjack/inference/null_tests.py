@@ -15,28 +15,35 @@ class NullTests:
     """With the null d standard errors below the estimate, t = (a + b d) / sqrt(c + 2 e d + f d^2).
     These are the lines a, b, c, e and f."""
     _counts: dict[float, int] = field(default_factory=dict)
-
-    def p_value(self, distance: float) -> float:
-        if distance not in self._counts:
-            self._counts[distance] = _count_beyond(self.ratios, distance)
-        return (self._counts[distance] + 1) / (len(self.ratios[0]) + 1)
+    _distances: dict[tuple[int, float], float] = field(default_factory=dict)
 
     def critical_distance(self, alpha: float, sign: float) -> float:
-        """How far the null can go to one side before it is rejected.
+        """How far the null can go to one side before it is rejected."""
+        key = math.floor(alpha * (1.0 + 1e-9) * (len(self.ratios[0]) + 1)), sign
+        if key not in self._distances:
+            self._distances[key] = self._search(*key)
+        return self._distances[key]
+
+    def _search(self, fewest: int, sign: float) -> float:
+        """A null is kept if at least the `fewest` resamples are as far out as the sample.
 
         The search always halves at the same places, so intervals nest and the tests are reused.
         """
-        alpha *= 1.0 + 1e-9
         inside, outside = 0.0, 2.0
-        while self.p_value(sign * outside) > alpha:
+        while self._beyond(sign * outside) >= fewest:
             inside, outside = outside, 2.0 * outside
             if outside > _FARTHEST:
                 return math.inf
         for _ in range(20):
             middle = 0.5 * (inside + outside)
-            is_kept = self.p_value(sign * middle) > alpha
+            is_kept = self._beyond(sign * middle) >= fewest
             inside, outside = (middle, outside) if is_kept else (inside, middle)
         return outside
+
+    def _beyond(self, distance: float) -> int:
+        if distance not in self._counts:
+            self._counts[distance] = _count_beyond(self.ratios, distance)
+        return self._counts[distance]
 
 
 @kernel

@@ -104,8 +104,8 @@ class Columns:
     @classmethod
     def of(cls, matrix: Any) -> "Columns":
         specification, values = matrix.model_spec, np.asarray(matrix, np.float64)
-        terms = specification.term_indices.items()
-        offsets = [place for term, places in terms if is_offset(term) for place in places]
+        terms = filter(is_offset, specification.terms)
+        offsets = [place for term in terms for place in specification.term_indices[term]]
         names = tuple(name for k, name in enumerate(specification.column_names) if k not in offsets)
         if not offsets:
             return cls(names, values, np.zeros(len(values)), specification)

@@ -194,6 +194,23 @@ def add_combination(out: Floats, coefficients: Floats, r: int, x: Floats, start:
             out[i] += _dot_four(factors, read_four(x, lines, np.uint64(start) + i))
 
 
+@helper
+def add_four_combinations(
+    out: Floats, coefficients: Floats, r: int, x: Floats, start: int, size: int
+) -> None:
+    """The same for four resamples from `r` on, which share their loads."""
+    for j in range(0, len(x), 4):
+        lines = four_from(j, len(x))
+        a, b = _entries(coefficients, r, j), _entries(coefficients, r + 1, j)
+        c, d = _entries(coefficients, r + 2, j), _entries(coefficients, r + 3, j)
+        for i in range(np.uint64(size)):
+            row = read_four(x, lines, np.uint64(start) + i)
+            out[0, i] += _dot_four(a, row)
+            out[1, i] += _dot_four(b, row)
+            out[2, i] += _dot_four(c, row)
+            out[3, i] += _dot_four(d, row)
+
+
 @kernel
 def _add_dots(lines: Weights, others: Floats, out: Floats) -> None:
     n = lines.shape[1]
@@ -211,10 +228,11 @@ def _add_picked_dots(table: Floats, picks: Indices, others: Floats, out: Floats)
     for start in range(0, n, 2 * BLOCK):
         size = min(2 * BLOCK, n - start)
         for r in range(0, len(picks), 4):
-            for k in range(min(4, len(picks) - r)):
-                line = picks[r + k, start : start + size]
-                for i in range(size):
-                    picked[k, i] = table[line[i]]
+            four = four_from(r, len(picks))
+            for i in range(np.uint64(size)):
+                s, t, u, v = read_four(picks, four, np.uint64(start) + i)
+                picked[0, i], picked[1, i] = table[s], table[t]
+                picked[2, i], picked[3, i] = table[u], table[v]
             for j in range(0, len(others), 4):
                 add_tile(picked, (0, 0), others, (j, start), size, out[r:, j:])
 

@@ -43,12 +43,17 @@ class Batch:
         kernels.fill_derivatives(code, extra, self.y, scores, curvatures)
         return scores, curvatures
 
+    def gradients(self, code: int, coefficients: Floats) -> Floats:
+        out = np.zeros_like(coefficients)
+        kernels.add_gradients(code, self.x, self.offset, self.y, self.weights, coefficients, out)
+        return out
+
     def normal_equations(
-        self, code: int, coefficients: Floats, extra: Floats, with_hessian: bool = True
+        self, code: int, coefficients: Floats, extra: Floats
     ) -> tuple[Floats, Floats]:
         """One line of coefficients may serve every resample."""
         count, p = len(extra), len(self.x)
-        gradient, hessian = np.zeros((count, p)), np.zeros((count * with_hessian, p, p))
+        gradient, hessian = np.zeros((count, p)), np.zeros((count, p, p))
         kernels.add_normal_equations(
             code,
             self.x,

@@ -82,7 +82,7 @@ class FittedEstimator(Estimator):
         self.model, self.quantities, self.imposes_null = model, quantities, imposes_null
         self.demand, self.batch, self.has_formula = model.demand, model.batch, model.has_sandwich
         self.is_function = model.is_function or quantities.exact is not None
-        self.is_batched = not model.is_function
+        self.is_batched, self.cost = not model.is_function, model.cost
         self.estimate = quantities.values(model.full.parameters)[:, 0]
         degrees = self._degrees()
         self.terms = tuple(

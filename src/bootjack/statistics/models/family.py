@@ -95,9 +95,9 @@ class Family:
         return np.ones((1, 1))
 
     def draw(
-        self, mean: Floats, weights: Floats, dispersion: float, rng: np.random.Generator
+        self, mean: Floats, count: int, weights: Floats, dispersion: float, rng: np.random.Generator
     ) -> Floats:
-        """Responses with these means. Least squares needs none: its errors are simply added."""
+        """`count` lines of responses. Least squares needs none: its errors are simply added."""
         raise InputError(
             f"The {self.name} regression assumes no distribution, so there is none to simulate "
             "from. Use the Residual scheme, or scheme=None."

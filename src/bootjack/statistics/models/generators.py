@@ -36,11 +36,10 @@ class _Responses(ResponseModel):
 
     def responses(self, parameters: Floats, count: int, rng: np.random.Generator) -> Floats:
         model = self._model
-        shape = (count, model.data.y.size)
         if not np.isfinite(parameters).all():
-            return np.full(shape, np.nan)
-        means = np.broadcast_to(model.means(parameters[None, :-1]), shape)
-        return self._family.draw(means, model.precisions, float(parameters[-1]), rng)
+            return np.full((count, model.data.y.size), np.nan)
+        means = model.means(parameters[None, :-1])[0]
+        return self._family.draw(means, count, model.precisions, float(parameters[-1]), rng)
 
     def split(self, resamples: Resamples | None, errors: Errors) -> Split:
         model, family = self._model, self._family

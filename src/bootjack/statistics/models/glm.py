@@ -49,12 +49,13 @@ class Poisson(_Linked):
         return mean / (1.0 + solution.extra[:, None] * mean)
 
     def draw(
-        self, mean: Floats, weights: Floats, dispersion: float, rng: np.random.Generator
+        self, mean: Floats, count: int, weights: Floats, dispersion: float, rng: np.random.Generator
     ) -> Floats:
         """A weighted response is the mean of that many counts."""
         if dispersion > 0:
-            mean = mean * rng.gamma(weights / dispersion, dispersion / weights, mean.shape)
-        return _poisson(mean * weights, rng) / weights
+            means = mean * rng.gamma(weights / dispersion, dispersion, (count, mean.size))
+            return _poisson(means.ravel(), 1, rng).reshape(means.shape) / weights
+        return _poisson(mean * weights, count, rng) / weights
 
 
 class NegativeBinomial(Poisson):
@@ -111,9 +112,9 @@ class Gamma(_Linked):
         return fitted
 
     def draw(
-        self, mean: Floats, weights: Floats, dispersion: float, rng: np.random.Generator
+        self, mean: Floats, count: int, weights: Floats, dispersion: float, rng: np.random.Generator
     ) -> Floats:
-        return mean * rng.gamma(weights / dispersion, dispersion / weights, mean.shape)
+        return mean * rng.gamma(weights / dispersion, dispersion / weights, (count, mean.size))
 
 
 class Binomial(_Linked):
@@ -136,7 +137,7 @@ class Binomial(_Linked):
         return self.derivatives(batch, solution)[1]
 
     def draw(
-        self, mean: Floats, weights: Floats, dispersion: float, rng: np.random.Generator
+        self, mean: Floats, count: int, weights: Floats, dispersion: float, rng: np.random.Generator
     ) -> Floats:
         if (weights % 1).any():
             raise InputError(
@@ -144,8 +145,8 @@ class Binomial(_Linked):
                 "Use scheme=None."
             )
         if (weights == 1).all():
-            return (rng.random(mean.shape) < mean).astype(np.float64)
-        return rng.binomial(weights.astype(np.int64), mean) / weights
+            return (rng.random((count, mean.size)) < mean).astype(np.float64)
+        return rng.binomial(weights.astype(np.int64), mean, (count, mean.size)) / weights
 
 
 class Firth(Binomial):
@@ -170,36 +171,39 @@ class Firth(Binomial):
 _LARGEST_SEARCHED = 40.0
 
 
-def _poisson(means: Floats, rng: np.random.Generator) -> Floats:
+def _poisson(means: Floats, count: int, rng: np.random.Generator) -> Floats:
     """By inversion, which unlike NumPy's way vectorises, unless a mean is large."""
-    counts = uniforms(rng.integers(2**64, dtype=np.uint64), 0, 1, means.size).reshape(means.shape)
-    _to_counts(means.ravel(), counts.reshape(-1))
-    if (is_large := means > _LARGEST_SEARCHED).any():
-        counts[is_large] = rng.poisson(means[is_large])
+    shares = uniforms(rng.integers(2**64, dtype=np.uint64), 0, count, means.size)
+    counts = np.zeros_like(shares)
+    _add_counts(means, shares, counts)
+    if (large := np.flatnonzero(means > _LARGEST_SEARCHED)).size:
+        counts[:, large] = rng.poisson(means[large], (count, large.size))
     return counts
 
 
 @kernel
-def _to_counts(means: Floats, shares: Floats) -> None:
-    """Takes each count's mass from the uniform `shares`, for as long as anything is left."""
-    mass, left = np.empty(128), np.empty(128)
+def _add_counts(means: Floats, shares: Floats, counts: Floats) -> None:
+    """How many steps of its distribution function each share passes, four steps at a time."""
+    mass, edges = np.empty(128), np.empty((4, 128))
     for start in range(0, means.size, 128):
-        mean, count = means[start : start + 128], shares[start : start + 128]
+        mean = means[start : start + 128]
         for i in range(mean.size):
-            left[i] = count[i] if mean[i] <= _LARGEST_SEARCHED else 0.0
-            mass[i], count[i] = kernels.series_exp(-mean[i]), 0.0
-        for first in range(1, 4 * int(_LARGEST_SEARCHED), 8):
-            going = 0.0
-            for i in range(mean.size):
-                own, rest, more, is_more = mass[i], left[i], 0.0, 0.0
-                for k in range(8):  # several steps stay in the registers
-                    rest -= own
-                    is_more = 1.0 if rest > 1e-14 else 0.0
-                    own *= mean[i] * (1.0 / (first + k))
-                    more += is_more
-                mass[i], left[i] = own * is_more, rest
-                count[i] += more
-                going += is_more
+            mass[i] = kernels.series_exp(-mean[i])
+            edges[3, i] = 1e-14 if mean[i] <= _LARGEST_SEARCHED else 1.0
+        for k in range(1, 4 * int(_LARGEST_SEARCHED), 4):
+            for j in range(4):
+                step, edge, last = 1.0 / (k + j), edges[j], edges[j - 1]
+                for i in range(mean.size):
+                    edge[i] = last[i] + mass[i]
+                    mass[i] *= mean[i] * step
+            going = 0
+            for line in range(len(shares)):
+                share, count = shares[line, start : start + 128], counts[line, start : start + 128]
+                for i in range(mean.size):
+                    u = share[i]
+                    is_more = int(u > edges[3, i])
+                    count[i] += (u > edges[0, i]) + (u > edges[1, i]) + (u > edges[2, i]) + is_more
+                    going += is_more
             if not going:
                 break
 

@@ -14,6 +14,7 @@ from bootjack.random.normals import polynomial, series_log
 from bootjack.statistics.models.algebra import (
     BLOCK,
     add_combination,
+    add_four_combinations,
     add_tile,
     four_from,
     plus_multiple,
@@ -128,14 +129,33 @@ def _add_diagonal_tile(
             hessian[first + j, first + k] += lower[j * (j + 1) // 2 + k]
 
 
-@helper
-def _add_gradient(x: Floats, w: Weights, score: Floats, gradient: Floats) -> None:
-    for first in range(0, len(x), 4):
-        lines, slopes = four_from(first, len(x)), (0.0, 0.0, 0.0, 0.0)
-        for i in range(np.uint64(w.size)):
-            slopes = plus_multiple(slopes, w[i] * score[i], read_four(x, lines, i))
-        for j in range(min(4, len(x) - first)):
-            gradient[first + j] += slopes[j]
+@kernel
+def add_gradients(
+    code: int,
+    x: Floats,
+    offset: Floats,
+    y: Floats,
+    weights: Weights,
+    coefficients: Floats,
+    out: Floats,
+) -> None:
+    """Without the Hessians, and for a family without a parameter of its own."""
+    scores, curvature = np.zeros((4, BLOCK + 8)), np.empty(BLOCK)
+    for start in range(0, offset.size, BLOCK):
+        offsets = offset[start : start + BLOCK]
+        size, stop = offsets.size, start + offsets.size
+        for first in range(0, len(out), 4):
+            for k in range(4):
+                for i in range(size):
+                    scores[k, i] = offsets[i]
+            add_four_combinations(scores, coefficients, first, x, start, size)
+            for r in range(first, min(first + 4, len(out))):
+                score, w = scores[r - first, :size], weights[min(r, len(weights) - 1), start:stop]
+                _derivatives(code, 0.0, y[min(r, len(y) - 1), start:stop], score, curvature)
+                for i in range(size):
+                    score[i] *= w[i]
+            for j in range(0, len(x), 4):
+                add_tile(scores, (0, 0), x, (j, start), size, out[first:, j:])
 
 
 @kernel
@@ -151,7 +171,7 @@ def add_normal_equations(
     gradient: Floats,
     hessian: Floats,
 ) -> None:
-    """A block of rows serves every resample. Of any Hessians, the lower triangles are filled."""
+    """Only the Hessian's lower triangle is filled. A block of rows serves every resample."""
     p, n = x.shape
     # Lines that are a power of two apart would compete for the same places in the cache.
     block, work = np.empty((p, BLOCK + 8)), np.empty((6, BLOCK + 8))
@@ -170,9 +190,6 @@ def add_normal_equations(
                 add_combination(score, coefficients, min(r, len(coefficients) - 1), block, 0)
                 _derivatives(code, extra[r], y[min(r, len(y) - 1), start:stop], score, curvature)
             w = weights[min(r, len(weights) - 1), start:stop]
-            if not len(hessian):
-                _add_gradient(block, w, score, gradient[r])
-                continue
             for first in range(0, p, 4):
                 _add_diagonal_tile(block, first, w, score, curvature, gradient[r], hessian[r])
                 if first == 0 or first + 4 <= disjoint:

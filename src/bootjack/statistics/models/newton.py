@@ -101,12 +101,13 @@ def approach(objective: Objective, batch: Batch, start: Solution, radius: float)
     The steps borrow the Hessian of `start`, which with many columns saves most of the work, and
     take their lengths from Barzilai and Borwein (1988). One that does not help is taken back.
     """
-    count, at = batch.count, start.coefficients
-    reached, active = np.repeat(at, count, 0), np.arange(count)
+    count = batch.count
+    at = np.repeat(start.coefficients, count, 0)
+    reached, active = at.copy(), np.arange(count)
     pulls, paces, before = np.zeros_like(reached), np.ones(count), np.full(count, 1e300)
     for _ in range(30):
         checkpoint()
-        gradients = batch.normal_equations(objective.code, at, np.zeros(active.size), False)[0]
+        gradients = batch.gradients(objective.code, at)
         with np.errstate(all="ignore"):
             paces = paces / (1.0 - np.einsum("rj,rj->r", pulls, gradients) / before)
             pulls = dots(gradients, start.inverses[0])

@@ -56,7 +56,7 @@ class Forecast:
         if not family.has_errors:
             squares = np.square(self._residuals * model.leverage.stretch()) * model.precisions
             alpha = (squares - self._fitted).sum() / np.square(self._fitted).sum()
-            return family.draw(fits, np.ones(1), max(float(alpha), 0.0), rng)
+            return family.draw(fits, 1, np.ones(1), max(float(alpha), 0.0), rng).ravel()
         residuals, size = self._residuals, model.unit
         if self._spread:
             residuals = residuals / self._spread.means(self._spread.full.parameters)

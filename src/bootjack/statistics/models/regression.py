@@ -37,6 +37,7 @@ class Regression(Refitter):
         self.name, self.has_sandwich = family.name, family.has_sandwich
         self.description = f"{family.description} regression of {data.response}"
         self.is_least_squares, self.quantile = family == Family(), family.quantile
+        self.cost = 1.0 if self.is_least_squares else 20.0
         self.link, design = LINKS[family.link], data.sample.design
         self._is_weighted = data.weights is not None or design.weights is not None
         ones = np.broadcast_to(1.0, data.y.size)
@@ -64,8 +65,7 @@ class Regression(Refitter):
         (p, n), cell = self.whole.x.shape, 8 if self._is_weighted else 1
         width = design.n_units if self._skips_rows else n
         shared = min((1 << 27) // (cell * width), 8) if family.reads_blocks else 1
-        most = 1 << (20 if self.is_least_squares else 13)  # small fits are worth a second thread
-        self.batch = max(1, min(max((1 << 19) // width, shared), (1 << 20) // p**2, most))
+        self.batch = max(1, min(max((1 << 19) // width, shared), (1 << 20) // p**2))
 
     @lazy
     def full(self) -> Fits:  # type: ignore[override]
@@ -288,7 +288,8 @@ class _Deletions(Resamples):
 
 
 def _centre_and_unit(values: Floats, may_centre: bool) -> tuple[float, float]:
-    """Medians of some of the values, which is all that they need to be."""
-    some = values[:: 1 + values.size // 4099]
-    centre = float(np.median(some)) if may_centre else 0.0
-    return centre, float(np.median(np.abs(some - centre)) or np.abs(values - centre).mean() or 1.0)
+    """Middles of some of the values, which is all that they need to be."""
+    some = np.sort(values[:: 1 + values.size // 4099])
+    centre = float(some[some.size // 2]) if may_centre else 0.0
+    size = np.sort(np.abs(some - centre))[some.size // 2]
+    return centre, float(size or np.abs(values - centre).mean() or 1.0)
