@@ -11,6 +11,7 @@ from bootjack.arrays import Indices
 from bootjack.comparison import GroupedResult, Recipe
 from bootjack.contracts import Scheme, Statistic
 from bootjack.errors import InputError
+from bootjack.groups.collector import collector_paused
 from bootjack.groups.joining import Group
 from bootjack.groups.running import MOST_ROWS_TO_STACK, analyse_groups
 from bootjack.inputs.arguments import borrow
@@ -78,11 +79,13 @@ def grouped_result(
         message = f"{unlabelled:,} of {rows:,} rows have no group label, and are in no group."
         remedy = "Give them a label to include them."
         notes.append(Finding("unlabelled-rows", message, remedy, nan_policy != "omit"))
-    analysis = analyse_groups(
-        groups, recipe.statistics, recipe.scheme, options, recipe.runs_user_code, notes
-    )
-    analysis.dropped, analysis.by = dropped, recipe.by
-    return replace(GroupedResult.announced(analysis), _recipe=recipe)
+    is_all_ours = not (recipe.runs_user_code or recipe.scheme or options.standard_error)
+    with collector_paused(len(groups), is_all_ours):
+        analysis = analyse_groups(
+            groups, recipe.statistics, recipe.scheme, options, recipe.runs_user_code, notes
+        )
+        analysis.dropped, analysis.by = dropped, recipe.by
+        return replace(GroupedResult.announced(analysis), _recipe=recipe)
 
 
 @dataclass(frozen=True)
