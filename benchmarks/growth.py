@@ -14,10 +14,20 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
 import numpy as np
-from inputs import column, columns_for
+from inputs import column, columns_for, long_data, poisson
 
 import bootjack as bj
-from bootjack.schemes import Balanced, Bayesian, Block, MOutOfN, Parametric, Smoothed
+from bootjack.inference.methods import METHODS
+from bootjack.schemes import (
+    Balanced,
+    Bayesian,
+    Block,
+    MOutOfN,
+    Parametric,
+    Residual,
+    Smoothed,
+    Wild,
+)
 
 RESAMPLES = 99
 
@@ -30,26 +40,42 @@ def labels(n, count):
     return np.random.default_rng(1).integers(count, size=n)
 
 
+def job(statistic, design=lambda n: {}, **options):
+    def make(n):
+        data, chosen = columns_for(statistic, n), {"n_resamples": RESAMPLES, **options, **design(n)}
+        column.cache_clear()
+        columns = len(data) + sum(isinstance(value, np.ndarray) for value in chosen.values())
+        return partial(bj.bootstrap, data, statistic, rng=1, **chosen), columns
+
+    return make
+
+
+def regression(family="gaussian", has_clusters=False, **options):
+    def make(n):
+        chosen = {"n_resamples": RESAMPLES, "family": family, "rng": 1, **options}
+        cluster = labels(n, n // 40) if has_clusters else None
+        call = partial(bj.regress, *long_data(n, family), cluster=cluster, **chosen)
+        return call, 4 + has_clusters
+
+    return make
+
+
+def likelihood(n):
+    data = long_data(n, "poisson")
+    return partial(bj.fit, poisson, data, np.zeros(3), n_resamples=RESAMPLES, rng=1), 4
+
+
 def jobs():
-    """A name, and from n the statistic and its options."""
-    for method in [
-        "percentile",
-        "basic",
-        "normal",
-        "bc",
-        "bca",
-        "expanded",
-        "studentized",
-        "symmetric",
-        "auto",
-    ]:
-        yield f"mean, {method}", lambda n, m=method: ("mean", {"method": m})
-    yield "mean, double", lambda n: ("mean", {"method": "double", "n_resamples": 39, "n_inner": 4})
-    names = "sd kurtosis correlation r_squared f1 median trimmed_mean huber mad harrell_davis"
+    """A name, and from n a call and the number of columns that it uses."""
+    for name, method in METHODS.items():
+        fewer = {"n_resamples": 39, "n_inner": 4} if "ranks" in method.needs else {}
+        if method.needs and not method.only_for:
+            yield f"mean, {name}", job("mean", method=name, **fewer)
+    names = "mean sd kurtosis correlation r_squared f1 median trimmed_mean huber mad harrell_davis"
     for name in [*names.split(), "hodges_lehmann", "spearman", "auc", "average_precision"]:
-        yield f"{name}, auto", lambda n, name=name: (name, {})
-    yield "function, bca", lambda n: (own_mean, {"method": "bca"})
-    for name, options in {
+        yield f"{name}, auto", job(name)
+    yield "function, bca", job(own_mean, method="bca")
+    for name, design in {
         "strata": lambda n: {"strata": labels(n, 50)},
         "clusters": lambda n: {"cluster": labels(n, n // 10)},
         "sampling weights": lambda n: {"sampling_weights": column(n, 2)},
@@ -63,7 +89,14 @@ def jobs():
         "blocks": lambda n: {"scheme": Block(length=50)},
     }.items():
         for statistic in ("mean", "median"):
-            yield f"{statistic}, {name}", lambda n, s=statistic, o=options: (s, o(n))
+            yield f"{statistic}, {name}", job(statistic, design)
+    yield "least squares", regression()
+    yield "least squares, clusters", regression(has_clusters=True)
+    for scheme in (Residual(), Wild(), Block(length=50)):
+        yield f"least squares, {type(scheme).__name__}", regression(scheme=scheme)
+    yield "poisson regression", regression("poisson")
+    yield "huber regression", regression("huber", n_resamples=39)
+    yield "fit, Poisson", likelihood
 
 
 def measure(name):
@@ -71,12 +104,8 @@ def measure(name):
     warnings.simplefilter("ignore")
     seconds = []
     for n in (60_000, 10**6, 10**7):
-        statistic, options = dict(jobs())[name](n)
-        data = columns_for(statistic, n)
-        column.cache_clear()
-        call = partial(bj.bootstrap, data, statistic, n_resamples=RESAMPLES, rng=1)
-        seconds.append(min(timeit.repeat(partial(call, **options), gc.enable, number=1, repeat=2)))
-    columns = len(data) + sum(isinstance(value, np.ndarray) for value in options.values())
+        call, columns = dict(jobs())[name](n)
+        seconds.append(min(timeit.repeat(call, gc.enable, number=1, repeat=2)))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6
     return seconds[1], seconds[2], peak, 4 * columns * 80 + 400
 

@@ -38,6 +38,21 @@ def columns_for(statistic, n, shape="skewed"):
     return (x > 1 if statistic in _SCORES else x), y
 
 
+def long_data(n, family):
+    """A response and three covariates, built without a copy, since peak memory is measured."""
+    rng = np.random.default_rng(n)
+    x = rng.normal(size=(n, 3))
+    eta = x @ [0.3, 0.3, 0.3]
+    if family == "poisson":
+        return rng.poisson(np.exp(eta)).astype(float), x
+    return eta + rng.standard_t(5, n), x
+
+
+def poisson(b, y, x):
+    eta = x @ b
+    return y * eta - np.exp(eta)
+
+
 def ours(data, statistic, resamples, method="percentile", **options):
     return partial(
         bj.bootstrap, data, statistic, n_resamples=resamples, method=method, rng=1, **options

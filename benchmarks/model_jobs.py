@@ -17,6 +17,7 @@ import numba
 import numpy as np
 import pandas as pd
 import statsmodels.api as sm
+from inputs import poisson
 from scipy import optimize, special
 from timing import Job, Scaled
 from wildboottest import wildboottest
@@ -297,11 +298,6 @@ def auction_arrays():
     )
 
 
-def poisson(b, y, x):
-    eta = x @ b
-    return y * eta - np.exp(eta)
-
-
 def likelihood_job(name, data, resamples, floor=5) -> Job:
     def minimize(y, x, start):
         start = np.zeros(x.shape[1]) if start is None else start
@@ -372,39 +368,6 @@ def command_job() -> Job:
     ours = python("-m", "bootjack", "regress", law, "GPA ~ LSAT", "--method", "percentile")
     peers = {"pandas and statsmodels": python("-c", SCRIPT, law)}
     return Job("`bootjack regress`, law data, whole process", 1, ours, peers)
-
-
-def long_data(n, family):
-    """A response and three covariates, built without a copy, since peak memory is measured."""
-    rng = np.random.default_rng(n)
-    x = rng.normal(size=(n, 3))
-    eta = x @ [0.3, 0.3, 0.3]
-    if family == "poisson":
-        return rng.poisson(np.exp(eta)).astype(float), x
-    return eta + rng.standard_t(5, n), x
-
-
-def growth_jobs():
-    """A name, and from n a call and the number of columns that it uses."""
-
-    def regression(n, family="gaussian", has_clusters=False, n_resamples=99, **options):
-        if has_clusters:
-            options["cluster"] = np.random.default_rng(1).integers(n // 40, size=n)
-        options |= {"family": family, "n_resamples": n_resamples, "rng": 1}
-        return partial(bj.regress, *long_data(n, family), **options), 4 + has_clusters
-
-    def likelihood(n):
-        data = long_data(n, "poisson")
-        return partial(bj.fit, poisson, data, np.zeros(3), n_resamples=99, rng=1), 4
-
-    yield "least squares", regression
-    yield "least squares, clusters", partial(regression, has_clusters=True)
-    schemes = bj.schemes
-    for scheme in (schemes.Residual(), schemes.Wild(), schemes.Block(length=50)):
-        yield f"least squares, {type(scheme).__name__}", partial(regression, scheme=scheme)
-    yield "poisson regression", partial(regression, family="poisson")
-    yield "huber regression, B = 39", partial(regression, family="huber", n_resamples=39)
-    yield "fit, Poisson", likelihood
 
 
 def jobs() -> Iterator[Job]:

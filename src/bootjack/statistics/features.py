@@ -152,10 +152,10 @@ class Features:
 
     def _few_units(self, resamples: Resamples) -> Indices | None:
         """Those drawn, if looking them all up is quicker than a pass over their weights."""
-        is_few = 8 * resamples.size <= self._design.n_units and self._is_quicker_listed(
-            resamples.size
-        )
-        return resamples.listed_units() if is_few else None
+        drawn = resamples.listed_units()
+        if drawn is None or 8 * resamples.size > self._design.n_units:
+            return None
+        return drawn if self._is_quicker_listed(resamples.size) else None
 
     def variance(self, slopes: Floats, resamples: Resamples | None) -> Floats:
         """Of the sum over units of slopes @ features, estimated from each resample on its own."""
