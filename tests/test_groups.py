@@ -129,7 +129,8 @@ def test_many_groups_get_what_each_would_get_alone(method):
         assert_allclose(result.estimate[own], alone.estimate)
         assert result.methods[own] == alone.methods
         gaps = np.abs([result.low[own] - alone.low, result.high[own] - alone.high])
-        assert (gaps <= 5 * np.sqrt(2) * np.array(alone.monte_carlo_error)).all()
+        rounding = 1e-14  # a guarded limit has no Monte Carlo error
+        assert (gaps <= 5 * np.sqrt(2) * np.array(alone.monte_carlo_error) + rounding).all()
 
 
 def test_many_groups_have_independent_replicates_and_dependent_terms():
