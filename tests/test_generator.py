@@ -6,7 +6,9 @@ from scipy import stats
 from support import RARE, assert_frequencies
 
 from bootjack.random import binomials, counts, words
+from bootjack.random.exponentials import exponentials
 from bootjack.random.gammas import gammas
+from bootjack.random.logs import take_logs
 from bootjack.random.normals import normals
 from bootjack.random.stream import Stream
 from bootjack.schemes.blocked import count_tiles
@@ -152,3 +154,15 @@ def test_indices_with_their_own_ranges_lose_the_bias_of_multiplying():
     with np.errstate(over="ignore"):
         words.fill_below(KEY, 0 * sizes, sizes, packed, packed.view(np.uint32), drawn)
     assert_frequencies(np.bincount(drawn % 3), np.full(3, 1 / 3))
+
+
+def test_exponential_draws_are_the_logs_of_the_words_to_six_digits():
+    halves = np.array([splitmix(int(KEY), k) for k in range(1500)], np.uint64).view(np.uint32)
+    drawn = exponentials(KEY, 0, 3, 1000)
+    np.testing.assert_allclose(drawn.ravel(), -np.log((halves >> 1 | 1) / 2**31), 1e-6, 2e-7)
+    assert (drawn[1:] == exponentials(KEY, 1, 3, 1000)).all()
+
+
+def test_logs_are_exact_to_rounding():
+    x = np.append(np.geomspace(1e-300, 1e300, 9999), 1 + np.linspace(-0.5, 1, 9999))
+    np.testing.assert_allclose(take_logs(x.copy()), np.log(x), 1e-15)

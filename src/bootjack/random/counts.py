@@ -11,7 +11,7 @@ import numpy as np
 
 from bootjack.arrays import Floats, Indices, Weights
 from bootjack.jit import helper
-from bootjack.random.words import NARROW, Word, Words, fill_indices, uniform, word
+from bootjack.random.words import NARROW, Word, Words, fill_indices, fill_words, uniform, word
 
 FEWEST_PLACES = 256
 """With fewer, single draws are quicker."""
@@ -45,13 +45,15 @@ def _fill_poisson(
     key: Word, n: int, table: Floats, packed: Words, bits: Indices, counts: Weights
 ) -> int:
     padded = -(-n // STRIDE) * STRIDE
-    for i in range(padded // 4):
-        packed[i] = word(key, i)
+    fill_words(key, 0, packed, padded // 4)
     a, b, c = np.uint16(table[0] - 1), np.uint16(table[1] - 1), np.uint16(table[2] - 1)
     d, e, f = np.uint16(table[3] - 1), np.uint16(table[4] - 1), np.uint16(table[5] - 1)
     for i in range(padded):
         u = bits[i]
-        counts[i] = (u > a) + (u > b) + (u > c) + (u > d) + (u > e) + (u > f)
+        # Narrowed to bytes at once, every comparison would be narrowed on its own.
+        bits[i] = (u > a) + (u > b) + (u > c) + (u > d) + (u > e) + (u > f)
+    for i in range(padded):
+        counts[i] = bits[i]
     for i in range(STRIDE):
         counts[np.uint64(n + i)] = 0
     total = np.uint16(0)

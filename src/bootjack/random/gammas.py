@@ -6,7 +6,8 @@ import numpy as np
 
 from bootjack.arrays import Floats
 from bootjack.jit import exact_kernel, helper
-from bootjack.random.normals import normals, series_log
+from bootjack.random.logs import series_log
+from bootjack.random.normals import normals
 from bootjack.random.stream import Stream
 from bootjack.random.words import Word, uniform, uniforms, word
 

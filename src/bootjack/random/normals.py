@@ -6,33 +6,15 @@ import math
 import numpy as np
 
 from bootjack.arrays import Floats
-from bootjack.jit import helper, kernel
-from bootjack.random.words import Word, uniform
+from bootjack.jit import kernel
+from bootjack.random.logs import polynomial, series_log
+from bootjack.random.words import Word, fill_uniforms
 
 _PAIRS = 128
 """Draws are made in whole groups of pairs, so their rounding cannot depend on the chunks."""
 
-_ROOT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
-_ATANH = tuple(2.0 / (2 * k + 1) for k in reversed(range(10)))
 _SIN = tuple((-1.0) ** k / math.factorial(2 * k + 1) for k in reversed(range(8)))
 _COS = tuple((-1.0) ** k / math.factorial(2 * k) for k in reversed(range(9)))
-
-
-@helper
-def polynomial(coefficients: tuple[float, ...], x: float) -> float:
-    total = 0.0
-    for coefficient in coefficients:
-        total = total * x + coefficient
-    return total
-
-
-@helper
-def series_log(x: float) -> float:
-    bits = np.float64(x).view(np.int64)
-    exponent = (bits - _ROOT_HALF_BITS) >> 52
-    near_one = np.int64(bits - (exponent << 52)).view(np.float64)
-    s = float((near_one - 1.0) / (near_one + 1.0))
-    return float(exponent * math.log(2.0) + s * polynomial(_ATANH, s * s))
 
 
 @kernel
@@ -40,8 +22,7 @@ def _fill_groups(key: Word, first_group: int, out: Floats) -> None:
     for group in range(out.shape[0]):
         position = 2 * _PAIRS * (first_group + group)
         # Short steps in loops of their own let the processor overlap more of them.
-        for k in range(2 * _PAIRS):
-            out[group, k] = uniform(key, position + k)
+        fill_uniforms(key, position, out[group])
         for pair in range(_PAIRS):
             out[group, pair] = series_log(out[group, pair])
         for pair in range(_PAIRS):

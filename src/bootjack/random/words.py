@@ -16,13 +16,20 @@ NARROW = 4096
 """Up to this bound a word yields four 16-bit indices; above it, two 32-bit ones."""
 
 _GAMMA = np.uint64(0x9E3779B97F4A7C15)
+_ONE = np.float64(1.0).view(np.uint64)
 _LOW_HALF = np.uint64(0xFFFFFFFF)
 _REJECTED = np.uint64(0xFFFFFFFFFFFFFFFF)  # its indices lie past every bound
 
 
 @helper
+def _advanced(key: Word, positions: int) -> Word:
+    """A loop that advances its key saves one of the three multiplications of each word."""
+    return key + np.uint64(positions) * _GAMMA
+
+
+@helper
 def word(key: Word, position: int) -> Word:
-    z = key + np.uint64(position + 1) * _GAMMA
+    z = _advanced(key, position + 1)
     z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return z ^ (z >> np.uint64(31))
@@ -31,7 +38,22 @@ def word(key: Word, position: int) -> Word:
 @helper
 def uniform(key: Word, position: int) -> float:
     """A draw strictly between 0 and 1."""
-    return float((np.int64(word(key, position) >> np.uint64(12)) + 0.5) * 2.0**-52)
+    from_one_to_two = np.uint64(word(key, position) >> np.uint64(12) | _ONE).view(np.float64)
+    return float(from_one_to_two - (1.0 - 2.0**-53))
+
+
+@helper
+def fill_words(key: Word, position: int, out: Words, count: int) -> None:
+    key = _advanced(key, position)
+    for i in range(count):
+        out[i], key = word(key, 0), _advanced(key, 1)
+
+
+@helper
+def fill_uniforms(key: Word, position: int, out: Floats) -> None:
+    key = _advanced(key, position)
+    for i in range(out.size):
+        out[i], key = uniform(key, 0), _advanced(key, 1)
 
 
 @helper
@@ -60,8 +82,9 @@ def fill_indices(key: Word, position: int, n: int, narrow: bool, out: Words, cou
     bound = np.uint64(n) & _LOW_HALF
     surplus = np.uint64(2**32) % (bound * bound if narrow else bound)
     rejections = 0
+    fill_words(key, position, out, count)
     for i in range(count):
-        packed = _pack(word(key, position + i), bound, surplus, narrow)
+        packed = _pack(out[i], bound, surplus, narrow)
         out[i] = packed
         rejections += int(packed == _REJECTED)
     i = 0
@@ -79,8 +102,7 @@ def fill_below(
     key: Word, firsts: Indices, sizes: Indices, packed: Words, bits: Indices, out: Indices
 ) -> None:
     """Indices that each have their own range. `bits` is a view of `packed`, in halves."""
-    for i in range((out.size + 1) // 2):
-        packed[i] = word(key, i)
+    fill_words(key, 0, packed, (out.size + 1) // 2)
     is_doubtful = False
     for i in range(out.size):
         product = np.uint64(bits[i]) * np.uint64(sizes[i])
@@ -119,8 +141,7 @@ def indices(key: Word, start: int, stop: int, size: int, n: int) -> Indices:
 
 @kernel
 def _fill_uniforms(key: Word, position: int, out: Floats) -> None:
-    for i in range(out.size):
-        out[i] = uniform(key, position + i)
+    fill_uniforms(key, position, out)
 
 
 def uniforms(key: Word, start: int, stop: int, size: int) -> Floats:

@@ -11,10 +11,9 @@ from bootjack.contracts import Demand, Population, Resamples, Scheme
 from bootjack.errors import InputError, StrataError
 from bootjack.jit import kernel
 from bootjack.lazy import lazy
+from bootjack.random.exponentials import Singles, exponentials
 from bootjack.random.gammas import gamma_table
-from bootjack.random.normals import series_log
 from bootjack.random.stream import Stream
-from bootjack.random.words import Word, uniform
 from bootjack.sample import Sample
 from bootjack.schemes.blocked import TILE
 from bootjack.schemes.ordinary import describe_units
@@ -105,23 +104,19 @@ class _DirichletWeights(Weighting):
 
     def _draw(self, stream: Stream, edges: Indices, means: Floats) -> Weights:
         weights = np.empty((self.count, edges[-1]))
-        _fill_dirichlet(stream.key, self.start, edges, means, weights)
+        _scale(exponentials(stream.key, self.start, self.stop, edges[-1]), edges, means, weights)
         return weights
 
 
 @kernel
-def _fill_dirichlet(key: Word, start: int, edges: Indices, means: Floats, weights: Weights) -> None:
-    """Exponential draws, scaled in each stratum to the resample's mean."""
+def _scale(draws: Singles, edges: Indices, means: Floats, weights: Weights) -> None:
+    """In each stratum, to the resample's mean."""
     for resample in range(len(weights)):
-        line = weights[resample]
-        for unit in range(line.size):
-            line[unit] = uniform(key, (start + resample) * line.size + unit)
         for stratum in range(edges.size - 1):
-            part = line[edges[stratum] : edges[stratum + 1]]
+            part = draws[resample, edges[stratum] : edges[stratum + 1]]
             total = 0.0
             for unit in range(part.size):
-                part[unit] = series_log(part[unit])
                 total += part[unit]
-            factor = means[resample] * part.size / total
+            factor, line = means[resample] * part.size / total, weights[resample, edges[stratum] :]
             for unit in range(part.size):
-                part[unit] *= factor
+                line[unit] = part[unit] * factor

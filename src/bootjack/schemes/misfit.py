@@ -39,7 +39,8 @@ def _distances(lines: Floats) -> Floats:
     polynomials[2] -= polynomials[2].mean()
     with np.errstate(all="ignore"):
         gaps = lines - lines[0, lines.shape[1] // 2]
-        moments = polynomials @ gaps.T / np.ptp(lines)
+        # A matrix product would leave the threads of BLAS spinning on the other cores.
+        moments = np.einsum("ki,ri->kr", polynomials, gaps) / np.ptp(lines)
         moments[2:] /= moments[1]
         moments[1] **= 1 / 3
         moments = np.nan_to_num(moments, nan=0.0, posinf=0.0, neginf=0.0)

@@ -49,7 +49,7 @@ class Rows(Population):
 
     def __post_init__(self) -> None:
         if self.sample.design.strata_edges is None and self.sample.design.copies is None:
-            self.cost = 0.4
+            self.cost = 0.6
 
     def ideal(self, rows: int) -> Resamples:
         n = self.sample.design.n_units

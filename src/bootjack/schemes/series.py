@@ -14,8 +14,9 @@ from bootjack.design import Design
 from bootjack.errors import InputError
 from bootjack.jit import exact_kernel, helper, kernel
 from bootjack.lazy import lazy
+from bootjack.random.exponentials import exponentials
 from bootjack.random.stream import Stream
-from bootjack.random.words import indices, uniforms
+from bootjack.random.words import indices
 from bootjack.sample import Sample
 from bootjack.schemes.block_length import automatic_length, too_short
 from bootjack.schemes.rows import gather, look_up, no_counts, spread
@@ -85,7 +86,10 @@ class _Series(Population):
     block_kind: str
     length: int
 
-    kind, cost = "blocks", 0.7
+    kind = "blocks"
+
+    def __post_init__(self) -> None:
+        self.cost = 5.0 if self.block_kind == "stationary" else 1.0
 
     def findings(self) -> list[Finding]:
         sample = self.sample
@@ -127,9 +131,9 @@ class _Series(Population):
         firsts = indices(stream.key, start, stop, self._most_blocks, places)
         lengths = np.full((1, self._most_blocks), float(self.length))
         if self.block_kind == "stationary" and self.length > 1:
-            lengths = uniforms(stream.child("lengths").key, start, stop, self._most_blocks)
-            np.log(lengths, out=lengths)
-            lengths *= 1.0 / math.log1p(-1.0 / self.length)
+            waits = exponentials(stream.child("lengths").key, start, stop, self._most_blocks)
+            lengths = waits.astype(np.float64)
+            lengths *= -1.0 / math.log1p(-1.0 / self.length)
             np.ceil(lengths, out=lengths)
         return _Runs(self.sample, start, stop, self.size, self, firsts, lengths)
 

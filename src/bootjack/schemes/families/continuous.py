@@ -7,6 +7,7 @@ import numpy as np
 
 from bootjack.arrays import Flags, Floats
 from bootjack.random.gammas import gammas
+from bootjack.random.logs import take_logs
 from bootjack.random.normals import normals
 from bootjack.random.words import uniforms
 from bootjack.schemes.families.family import (
@@ -32,8 +33,8 @@ def _root_mean_square(x: Floats) -> Any:
 
 
 def _standard_exponential(u: Floats) -> Floats:
-    np.log(np.subtract(1.0, u, out=u), out=u)
-    return np.negative(u, out=u)
+    logs = take_logs(np.subtract(1.0, u, out=u))
+    return np.negative(logs, out=logs)
 
 
 def _standard_gamma(noise: Noise, shape: Parameter) -> Floats:
@@ -161,8 +162,7 @@ class Weibull(_Positive):
         return shape, fixed.get("scale", unit * mean(np.exp(shape * logs)) ** (1 / shape))
 
     def quantile(self, u: Floats, parameters: Parameters) -> Floats:
-        values = _standard_exponential(u)
-        np.log(values, out=values)  # with exp, twice as fast as a power
+        values = take_logs(_standard_exponential(u))  # with exp, twice as fast as a power
         values *= 1 / parameters[0]
         np.exp(values, out=values)
         values *= parameters[1]
@@ -177,7 +177,7 @@ class Laplace(Family):
         return location, fixed.get("scale", mean(np.abs(x - location)))
 
     def quantile(self, u: Floats, parameters: Parameters) -> Floats:
-        standard = np.copysign(np.log(1.0 - np.abs(2.0 * u - 1.0)), u - 0.5)
+        standard = np.copysign(take_logs(1.0 - np.abs(2.0 * u - 1.0)), u - 0.5)
         values: Floats = parameters[0] + parameters[1] * standard
         return values
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from bootjack.arrays import Floats, Weights
 from bootjack.jit import helper, kernel
-from bootjack.random.normals import polynomial, series_log
+from bootjack.random.logs import polynomial, series_log
 from bootjack.statistics.models.algebra import (
     BLOCK,
     add_combination,

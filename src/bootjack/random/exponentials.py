@@ -1,0 +1,43 @@
+"""Exponential draws in single precision: enough for weights and lengths, in half the time."""
+
+import math
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bootjack.jit import kernel
+from bootjack.random.logs import ATANH, polynomial
+from bootjack.random.words import Word, Words, fill_words
+
+Singles: TypeAlias = NDArray[np.float32]
+
+_WORDS = 256
+"""Draws are made in whole groups of words, so their rounding cannot depend on the chunks."""
+
+_ROOT_HALF = int(np.float32(math.sqrt(0.5)).view(np.int32))
+_ATANH = tuple(map(np.float32, ATANH[-4:]))
+_BELOW_ONE = np.float32(2.0**-31 - 2.0**-55)
+
+
+@kernel
+def _fill_groups(key: Word, first_group: int, out: Words) -> None:
+    one, log_half = np.float32(1.0), np.float32(math.log(0.5))
+    for group in range(len(out)):
+        fill_words(key, _WORDS * (first_group + group), out[group], _WORDS)
+        line = out[group].view(np.float32)
+        for i in range(line.size):
+            u = np.float32(np.int32(np.float32(line[i]).view(np.uint32) >> 1 | 1)) * _BELOW_ONE
+            bits = np.int32(np.float32(u).view(np.int32) - _ROOT_HALF)
+            near_one = np.int32((bits & (2**23 - 1)) + _ROOT_HALF).view(np.float32)
+            s = (near_one - one) / (near_one + one)
+            line[i] = np.float32(np.int32(bits >> 23)) * log_half - s * polynomial(_ATANH, s * s)
+
+
+def exponentials(key: Word, start: int, stop: int, size: int) -> Singles:
+    """Lines `start` to `stop` of an endless table with `size` positive draws on each line."""
+    first_group, skip = divmod(start * size, 2 * _WORDS)
+    count = (stop - start) * size
+    out = np.empty((-(-(skip + count) // (2 * _WORDS)), _WORDS), np.uint64)
+    _fill_groups(key, first_group, out)
+    return out.view(np.float32).reshape(-1)[skip : skip + count].reshape(stop - start, size)
