@@ -282,14 +282,14 @@ def test_without_room_for_each_rows_bends(monkeypatch):
     assert_allclose(limits(lean), limits(usual), atol=1e-4)
 
 
-@pytest.mark.parametrize("options", [{}, {"sampling_weights": D.t}], ids=["plain", "weighted"])
-def test_many_rows_are_passed_in_parts(options, monkeypatch):
-    def limits_of(function):
-        return limits(fit(function, (COUNTS, X), np.zeros(3), method="studentized", **options))
+def test_a_large_resample_reaches_the_function_whole():
+    def by_level(b, y, level):
+        return -0.5 * (y - b[np.unique(level, return_inverse=True)[1]]) ** 2
 
-    def centred(b, y, x):
-        return poisson(b, y, x - [0, x[:, 1].mean(), 0])
-
-    whole = [limits_of(function) for function in (poisson, centred)]
-    monkeypatch.setattr("bootjack.statistics.models.surface._PART", 19)
-    assert_allclose([limits_of(function) for function in (poisson, centred)], whole, atol=1e-5)
+    # Every resample has the rare level, but many a stretch of its rows does not.
+    level = np.where(np.arange(40_960) % 2001 == 1000, 1, 2 * (np.arange(40_960) % 100 == 7))
+    y = 5 * level + np.random.default_rng(0).normal(size=level.size)
+    result = fit(by_level, (y, level), np.zeros(3), method="percentile", n_resamples=39)
+    drawn = map(result.resample, range(39))
+    means = [np.bincount(levels, values) / np.bincount(levels) for values, levels in drawn]
+    assert_allclose(result.replicates, means, atol=1e-4)

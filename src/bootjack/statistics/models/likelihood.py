@@ -18,6 +18,7 @@ from bootjack.sample import Sample
 from bootjack.statistics.deletion import EXACT_UNITS, groups_of
 from bootjack.statistics.models.ascent import Ascent
 from bootjack.statistics.models.fits import Fits, Refitter, meat
+from bootjack.statistics.models.maximise import derivatives
 from bootjack.statistics.models.row_derivatives import RowDerivatives, by_unit
 from bootjack.statistics.models.search import search
 from bootjack.statistics.models.specification import Specification
@@ -42,8 +43,6 @@ class Likelihood(Refitter):
             self.peak, is_smooth = self._summit.peak, self._summit.is_smooth
             self._top = self.whole.height(self.peak.point)
             self._is_local = by_row and self._needs_no_other_units()
-            is_separable = self._is_local and not self._design.is_clustered
-            self.whole = replace(self.whole, is_separable=is_separable)
             self._takes_weights = (not is_smooth or self.whole.check_gradient(self.peak)) and by_row
             self.has_sandwich = by_row and is_smooth
             self.demand = Demand(rows=not self._takes_weights)
@@ -87,8 +86,9 @@ class Likelihood(Refitter):
             return None
         steps = self.model.box.steps(point, axes, self._top)
         has_room = self.sample.n * point.size**2 <= _MOST_CELLS
+        total = np.asarray if has_room else self.whole.total
         with np.errstate(all="ignore"):
-            slopes, bends = self.whole.derivatives(point, axes, steps, has_room)
+            slopes, bends = derivatives(self.whole.rows, point, axes, steps, total)
         return RowDerivatives(axes, slopes, bends if has_room else None, self._design)
 
     def regrouped(self, sample: Sample) -> "Likelihood":
@@ -125,7 +125,7 @@ class Likelihood(Refitter):
         if not self._is_local:
             return replace(self.whole, weights=weights[rows], counted=rows), rows, weights
         columns = [column.take(rows, axis=0) for column in self._columns]
-        return replace(self.whole, columns=columns, weights=weights[rows]), rows, weights
+        return Surface(self.model, columns, weights[rows], self.whole.copies), rows, weights
 
     def _repeated(
         self, rows: Indices, new_ids: Indices | None = None
@@ -158,7 +158,7 @@ class Likelihood(Refitter):
         if not len(axes):
             return np.zeros((point.size, point.size))
         steps = self.model.box.steps(point, axes, self._top)
-        slopes, bends = surface.derivatives(point, axes, steps, False)
+        slopes, bends = derivatives(surface.rows, point, axes, steps, surface.total)
         if not np.isfinite(bends).all():
             return np.full((point.size, point.size), math.nan)
         scores = np.zeros((len(axes), self.sample.n))

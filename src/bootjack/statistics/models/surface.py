@@ -9,14 +9,11 @@ import numpy as np
 
 from bootjack.arrays import Floats, Indices
 from bootjack.errors import InputError, StatisticError
-from bootjack.lazy import lazy
 from bootjack.statistics.models.maximise import Peak, derivatives
-from bootjack.statistics.models.newton import Equations
 from bootjack.statistics.models.specification import Specification
 
 _OUTSIDE_DOMAIN = r"math domain error|expected a (positive|nonnegative) input"
 """What math.log(-1) and its kin raise, where NumPy would give NaN."""
-_PART = 8192
 _THREADED = 10_000
 """BLAS shares a longer dot product among threads, which stalls if the cores are busy."""
 
@@ -31,29 +28,12 @@ class Surface:
     """Whether the function has tried to change its columns, and so gets fresh ones each time."""
     counted: Indices | slice = field(default_factory=lambda: slice(None))
     """The rows that have the weights, where the function must see the others too."""
-    is_separable: bool = False
-    """Whether a row's value is known to need no other row."""
 
     def __post_init__(self) -> None:
         box = self.model.box
         for column in self.columns:
             column.flags.writeable = False
         self._is_bounded = bool(np.isfinite(box.low).any() or np.isfinite(box.high).any())
-
-    @lazy
-    def _parts(self) -> list["Surface"]:
-        """Of many rows, so that the function's arrays stay in the cache."""
-        n = len(self.columns[0])
-        starts = range(0, n, _PART) if self.is_separable and n > 2 * _PART else ()
-        return [
-            Surface(
-                self.model,
-                [column[start : start + _PART] for column in self.columns],
-                None if self.weights is None else self.weights[start : start + _PART],
-                self.copies,
-            )
-            for start in starts
-        ]
 
     def rows(self, point: Floats) -> Any:
         if self._is_bounded and not self.model.box.holds(point):
@@ -62,22 +42,7 @@ class Surface:
         return values[self.counted] if values.ndim else values
 
     def height(self, point: Floats) -> float:
-        if self._parts:
-            return sum(part.height(point) for part in self._parts)
         return self.total(self.rows(point))
-
-    def _heights(self, points: Floats) -> Floats:
-        if self._parts:
-            return np.asarray(sum(part._heights(points) for part in self._parts))
-        return np.array([self.height(point) for point in points])
-
-    def derivatives(self, point: Floats, axes: Floats, steps: Floats, by_row: bool) -> Equations:
-        """Each row's slopes, and the total bends or each row's."""
-        if not self._parts:
-            return derivatives(self.rows, point, axes, steps, np.asarray if by_row else self.total)
-        each = (part.derivatives(point, axes, steps, by_row) for part in self._parts)
-        slopes, bends = zip(*each, strict=True)
-        return np.hstack(slopes), np.dstack(bends) if by_row else np.add.reduce(bends)
 
     def total(self, values: Floats) -> float:
         if self.weights is None:
@@ -91,7 +56,7 @@ class Surface:
         if self.model.gradient is None:
             centre = self.height(point)
             step = min(max(1e-4, 1e-10 * abs(centre)), 0.1)
-            heights = self._heights(point + step * axes)
+            heights = np.array([self.height(near) for near in point + step * axes])
             return np.asarray((heights - centre) / step + 0.5 * step * bends)
         if self._is_bounded and not self.model.box.holds(point):
             return np.full(len(axes), np.nan)
