@@ -283,6 +283,22 @@ def test_a_wide_fit_ends_where_newtons_steps_alone_do(n, monkeypatch):
     assert_allclose(wide.replicates, plain.replicates, rtol=1e-6, atol=1e-6)
 
 
+@pytest.mark.parametrize(("large", "small", "failures", "noise"), [(1000, 20, 1, 0)])
+def test_a_fit_far_from_the_samples_is_not_overshot(large, small, failures, noise):
+    # A level lies in two clusters, and its rate is a hundred times as high without the large one.
+    rng, row = np.random.default_rng(4), np.arange(large + small + 5000)
+    x = np.c_[rng.normal(size=(row.size, noise)), row < large + small]
+    y = np.r_[np.arange(large) < 3, np.arange(small) >= failures, rng.random(5000) < 0.5]
+    cluster = np.where(x[:, -1], -1 - (row < large), row // 5)
+    options = {"family": "binomial", "scheme": bj.schemes.Ordinary(), "method": "percentile"}
+    result = regress(1.0 * y, x, cluster=cluster, n_resamples=39, **options)
+    for k, replicate in enumerate(result.replicates):
+        responses, design = result.resample(k)
+        if 0 < design[:, -1].sum() < large:
+            expected = sm.Logit(responses, sm.add_constant(design)).fit(disp=False).params
+            assert_allclose(replicate, expected, atol=1e-6)
+
+
 @pytest.mark.parametrize("n", [6, 7, 3000])
 @pytest.mark.parametrize("guess", [0.0, 0.67, 50.0])
 @pytest.mark.parametrize("digits", [0, 8])

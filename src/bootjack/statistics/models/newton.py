@@ -13,6 +13,8 @@ from bootjack.statistics.models.batch import Batch
 
 Equations: TypeAlias = tuple[Floats, Floats]
 """Each resample's gradient and Hessian."""
+_LONG = 10.0
+"""A linear predictor that moves by more may lose so much curvature that it cannot come back."""
 
 
 @dataclass(eq=False)
@@ -76,7 +78,9 @@ def newton(
             # While no linear predictor moves by more than 1, a full step is sure to descend.
             far = np.flatnonzero(reach > 1)
             for piece in pieces(far.size, batch.x.shape[1]):
-                _shorten(code, working, coefficients, extra, steps, far[piece])
+                chosen = far[piece]
+                _shorten(code, working, coefficients, extra, steps, chosen)
+                _pull_back(code, working, coefficients, extra, steps, chosen[reach[chosen] > _LONG])
         coefficients += steps
         is_going = reach + np.abs(extra - before) / (1.0 + extra) > objective.tolerance
         if not is_going.all():
@@ -136,4 +140,15 @@ def _shorten(
         chosen, allowed = chosen[is_rising], allowed[is_rising]
         if not chosen.size:
             break
+        steps[chosen] *= 0.5
+
+
+def _pull_back(
+    code: int, batch: Batch, coefficients: Floats, extra: Floats, steps: Floats, chosen: Indices
+) -> None:
+    """Halves each chosen step while that lowers the loss, since it may end far past the fit."""
+    while chosen.size:
+        own, at, step = batch.take(chosen), coefficients[chosen], steps[chosen]
+        whole, half = (own.losses(code, at + share * step, extra[chosen]) for share in (1.0, 0.5))
+        chosen = chosen[half < whole - 1e-11 * (1.0 + np.abs(whole))]
         steps[chosen] *= 0.5
