@@ -283,7 +283,9 @@ def test_a_wide_fit_ends_where_newtons_steps_alone_do(n, monkeypatch):
     assert_allclose(wide.replicates, plain.replicates, rtol=1e-6, atol=1e-6)
 
 
-@pytest.mark.parametrize(("large", "small", "failures", "noise"), [(1000, 20, 1, 0)])
+@pytest.mark.parametrize(
+    ("large", "small", "failures", "noise"), [(1000, 20, 1, 0), (20_000, 60, 12, 16)]
+)
 def test_a_fit_far_from_the_samples_is_not_overshot(large, small, failures, noise):
     # A level lies in two clusters, and its rate is a hundred times as high without the large one.
     rng, row = np.random.default_rng(4), np.arange(large + small + 5000)

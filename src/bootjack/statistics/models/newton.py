@@ -119,8 +119,10 @@ def approach(objective: Objective, batch: Batch, start: Solution, radius: float)
             is_better = sizes < before
             is_near = radius * np.linalg.norm(pulls, axis=1) < objective.tolerance
             after = at + paces[:, None] * pulls
+            # A gradient is also small far past the fit, so long ways are left to Newton's steps.
+            is_short = radius * np.linalg.norm(after - start.coefficients, axis=1) < _LONG
         reached[active[is_better]] = np.where(is_near[:, None], after, at)[is_better]
-        if not (going := np.flatnonzero(is_better & ~is_near)).size:
+        if not (going := np.flatnonzero(is_better & is_short & ~is_near)).size:
             break
         batch = batch.take(going) if going.size < active.size else batch
         active, at, pulls = active[going], after[going], pulls[going]
