@@ -110,6 +110,12 @@ def test_ids_that_differ_only_in_type_are_refused(first, second):
         bj.compare(A.y, B.y, cluster=(first, second), **SEEDED)
 
 
+def test_long_ids_of_signed_and_unsigned_types_stay_apart():
+    ids = (A.user + 2**60, (B.user + 2**60).astype(np.uint64))
+    result = bj.compare(A.y, B.y, cluster=ids, **SEEDED)
+    assert_array_equal(result.replicates, bj.compare(A, B, **BY_USER).replicates)
+
+
 def test_labels_of_two_types_are_refused_only_where_it_matters():
     a, b = A.assign(region=A.user % 2), B.assign(region=(B.user % 2).astype(str))
     with pytest.raises(bj.InputError, match=r"`strata`.*differ in type"):

@@ -60,10 +60,15 @@ def joined(arms: Sequence[Sample], scheme: Scheme) -> Sequence[Sample]:
 
 def _numbered(arms: Sequence[Sample], role: str) -> Indices:
     """For the clusters of one arm and then of the other, numbers that match where labels do."""
+    import pandas as pd
+
     first, second = (_labels(arm, role) for arm in arms)
     if first is None or second is None:
         return np.zeros(sum(arm.design.n_units for arm in arms), np.int64)
-    codes, distinct = first.append(second).factorize()
+    both = first.append(second)
+    if both.dtype.kind == "f" and first.dtype != second.dtype:  # floats merge long integers
+        both = pd.Index([*first.tolist(), *second.tolist()], dtype=object)
+    codes, distinct = both.factorize()
     if distinct.inferred_type != "string" and distinct.dtype == object:
         _refuse_lookalikes(distinct, role)
     return np.asarray(codes, np.int64)
