@@ -179,6 +179,15 @@ def test_values_simulated_in_pieces(scheme, statistic, monkeypatch):
     assert_allclose(result.replicates[:20], [plain(result.resample(k)) for k in range(20)])
 
 
+def test_failed_simulations_leave_the_others_quantiles_alone():
+    def draw(mean, n, rng):
+        return rng.normal(mean if rng.random() < 0.5 else np.nan, 1, n)
+
+    scheme = Parametric(fit=np.mean, draw=draw)
+    result = run(skewed(900), "quantile(0.999)", scheme=scheme, n_resamples=99)
+    assert_allclose(result.replicates, [np.quantile(result.resample(k), 0.999) for k in range(99)])
+
+
 def test_integer_labels_are_numbered_as_text_labels_are():
     ids = np.random.default_rng(1).integers(-5000, 40_000, 100_001).astype(np.int32)
     (codes, distinct), (expected, names) = encode(ids), encode(ids.astype(str))

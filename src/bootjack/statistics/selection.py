@@ -53,6 +53,7 @@ class Selected(Ranked):
         first, last = math.floor((p - reach) * some.size), math.ceil((p + reach) * some.size)
         low = some[first] if first > 0 else -np.inf
         high = some[last] if last < some.size else np.inf
+        high = np.maximum(low, high)  # if either is NaN, the band holds nothing
         bands = np.full((count, round(3 * reach * self.n)), high)
         bands[:, 0], counts = low, np.zeros((4, count), np.int64)
         for piece in chain([first_piece], pieces):
