@@ -62,7 +62,7 @@ def regression(family="gaussian", has_clusters=False, **options):
 
 def likelihood(n):
     data = long_data(n, "poisson")
-    return partial(bj.fit, poisson, data, np.zeros(3), n_resamples=RESAMPLES, rng=1), 4
+    return partial(bj.fit, poisson, data, np.zeros(3), n_resamples=39, rng=1), 4
 
 
 def jobs():
@@ -100,12 +100,15 @@ def jobs():
 
 
 def measure(name):
-    """The faster of two runs at each size, and the peak memory and its limit in MB."""
+    """The time at each size, and the peak memory and its limit in MB. Quick runs are repeated."""
     warnings.simplefilter("ignore")
     seconds = []
     for n in (60_000, 10**6, 10**7):
         call, columns = dict(jobs())[name](n)
-        seconds.append(min(timeit.repeat(call, gc.enable, number=1, repeat=2)))
+        first = timeit.timeit(call, gc.enable, number=1)
+        seconds.append(
+            first if first > 10 else min(first, timeit.timeit(call, gc.enable, number=1))
+        )
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6
     return seconds[1], seconds[2], peak, 4 * columns * 80 + 400
 

@@ -71,7 +71,7 @@ def best_times(calls: list[Call], seconds: float = 0.3) -> list[float]:
     best = [float("inf")] * len(calls)
     for turn in range(3):
         for k, call in enumerate(calls):
-            if turn and best[k] > (10 if turn == 1 else 0.5):
+            if turn == 2 and best[k] > 0.5:  # the first turn may have compiled, but not the second
                 continue
             began = time.perf_counter()
             while (left := seconds / 3 - (time.perf_counter() - began)) > 0:

@@ -11,7 +11,7 @@ from bootjack.errors import InputError
 from bootjack.inputs.arguments import adopt, column_names
 from bootjack.inputs.designs import DesignColumns
 from bootjack.inputs.formula import Columns, Formula
-from bootjack.inputs.new_rows import ArrayEncoder, FormulaEncoder, matrix, require_finite
+from bootjack.inputs.new_rows import ArrayEncoder, FormulaEncoder, matrix, numbers, require_finite
 from bootjack.inputs.samples import gather, incomplete_rows, sample_of
 from bootjack.inputs.tables import FileColumns, Reader, tables
 from bootjack.model_data import ModelData, require_room
@@ -74,7 +74,7 @@ def _from_arrays(
     adds_constant = not any(line[0] != 0 and (line == line[0]).all() for line in design.T[1:])
     encoder = ArrayEncoder("offset" in roles, None, adds_constant, labels, names)
     names, design = (("Intercept", *names), design) if adds_constant else (names, design[:, 1:])
-    y, offset = matrix(response)[:, 0], np.zeros(sample.n)
+    y, offset = numbers(response, 0), np.zeros(sample.n)
     return ModelData(sample, response.names[0], y, names, design, offset, None, encoder), extras
 
 

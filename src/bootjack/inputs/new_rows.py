@@ -129,15 +129,20 @@ def _typed_like(old: Any, new: Any) -> Any:
     return new.astype(object) if old.dtype == object else new
 
 
+def numbers(argument: Argument, index: int) -> Floats:
+    if (column := as_floats(argument.column(index))) is None:
+        name = argument.names[index]
+        raise InputError(
+            f"Column {name!r} does not hold real numbers. Convert it, or use a formula."
+        )
+    return column
+
+
 def matrix(argument: Argument, with_constant: bool = False) -> Floats:
     """Column by column in memory, after any column of ones."""
     lines = np.ones((with_constant + len(argument.names), len(argument)))
-    for index, name in enumerate(argument.names):
-        if (column := as_floats(argument.column(index))) is None:
-            raise InputError(
-                f"Column {name!r} does not hold real numbers. Convert it, or use a formula."
-            )
-        lines[with_constant + index] = column
+    for index in range(len(argument.names)):
+        lines[with_constant + index] = numbers(argument, index)
     return lines.T
 
 

@@ -28,6 +28,7 @@ class Residual(ModelScheme):
 
 class _Pool(Multiplying):
     errors = "pooled"
+    cell = 4
 
     def picks(self, noise: Noise) -> Indices:
         places: Indices = noise.table("picks", partial(indices, n=self.split.pool.shape[1]))

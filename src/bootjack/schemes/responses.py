@@ -31,6 +31,9 @@ from bootjack.schemes.simulated import Noise
 class Source(ABC):
     """A model fitted to the data or to several resamples, from which responses are drawn."""
 
+    cell = 8
+    """The bytes that a resample holds for each unit."""
+
     @abstractmethod
     def draw(self, noise: Noise) -> Floats:
         """A line for each resample."""
@@ -108,7 +111,7 @@ class FixedCovariates(Population):
     def batch(self, demand: Demand) -> int:
         """Several can share a reading of the covariates."""
         width = self.size if demand.units_only else self.sample.n
-        return max((1 << 19) // width, min((1 << 23) // width, 8), 1)
+        return max((1 << 19) // width, min((1 << 26) // (width * self._source.cell), 8), 1)
 
     def draw(self, stream: Stream, start: int, stop: int, demand: Demand) -> Resamples:
         noise = Noise(stream, start, stop, self.size, np.zeros(stop - start, np.intp))

@@ -93,9 +93,9 @@ class _Series(Population):
 
     def findings(self) -> list[Finding]:
         sample = self.sample
-        has_numbers = any(values is not None for values in sample.numbers)
+        is_checked = sample.n <= 10_000 and any(values is not None for values in sample.numbers)
         is_stationary, blocks = self.block_kind == "stationary", sample.design.n_units
-        if has_numbers and sample.n <= 10_000 and too_short(sample, is_stationary):
+        if is_checked and too_short(sample, is_stationary):
             message = (
                 "The series is short for how long its dependence lasts, so even wide limits cover "
                 "too rarely."

@@ -94,6 +94,7 @@ class _Weighted(Multiplying):
     ) -> None:
         super().__init__(model, resamples)
         self._name, self.units = name, units
+        self.cell = 1 if name == "rademacher" else 8
 
     def multipliers(self, noise: Noise) -> Weights:
         drawn: Weights = noise.table("weights", _WEIGHTS[self._name])

@@ -73,7 +73,9 @@ class Family:
         """For each resample that keeps its rows. Here it is the variance of a score."""
         scores = self.derivatives(batch, solution)[0]
         p, n = batch.x.shape
-        dispersions: Floats = (weights * np.square(scores)).sum(axis=1) / (n - p)
+        scores *= scores
+        scores *= weights
+        dispersions: Floats = scores.sum(axis=1) / (n - p)
         return dispersions
 
     def pooled(

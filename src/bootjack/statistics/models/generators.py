@@ -53,7 +53,9 @@ class _Responses(ResponseModel):
         residuals = (model.data.y if values is None else values[0]) - fitted
         if errors == "own":
             return Split(fitted, residuals * model.leverage.stretch(), np.empty((1, 0)))
-        sizes = family.error_sizes(fitted) * (model.unit / np.sqrt(model.precisions))
+        sizes = family.error_sizes(fitted) * model.unit
+        if model.data.weights is not None:
+            sizes = sizes / np.sqrt(model.precisions)
         if errors == "normal":
             return Split(fitted, sizes, np.sqrt(self.parameters(resamples)[:, -1:]))
         residuals /= model.unit

@@ -35,7 +35,7 @@ class Likelihood(Refitter):
 
     def __init__(self, sample: Sample, model: Specification) -> None:
         self.sample, self.model, self._design = sample, model, sample.design
-        self._columns = [np.asarray(part) for part in sample.take(np.arange(sample.n))]
+        self._columns = [np.asarray(argument.as_array()).view() for argument in sample.arguments]
         with np.errstate(all="ignore"):
             self.whole = Surface(model, self._columns, self._design.weights)
             by_row = self.whole.check()

@@ -7,7 +7,7 @@ import numpy as np
 
 from bootjack.arrays import Floats, Indices, Weights
 from bootjack.contracts import Demand, Resamples
-from bootjack.lazy import lazy
+from bootjack.lazy import lazy, lazy_once
 from bootjack.model_data import ModelData
 from bootjack.modelling import Multiplied, Responses
 from bootjack.sample import Sample
@@ -45,6 +45,11 @@ class Regression(Refitter):
         if design.weights is not None:
             self.weights = self.precisions * design.weights
         start = self._prepare()
+        x = self.whole.x
+        lengths = (
+            np.einsum("ji,ji->i", x[:, s], x[:, s]).max() for s in algebra.pieces(x.shape[1], 1)
+        )
+        self._radius = float(np.sqrt(max(lengths)))
         is_iterated = family.is_plain and not self.is_least_squares
         self._is_wide = is_iterated and len(data.names) - self.basis.disjoint >= _WIDE
         self.solution = family.solve(self.whole, start, self._radius)
@@ -82,13 +87,15 @@ class Regression(Refitter):
             self.shift, self.unit = _centre_and_unit(eta - offset, any(self.basis.constant))
             offset = np.zeros(eta.size)
         weights *= self._scaled(eta) - offset
+        del eta, curvatures  # before the copy of the design, which is the peak of memory
         x = self.basis.lines(data.x)
-        self._radius = float(np.sqrt(np.einsum("ji,ji->i", x, x).max()))
-        own = self.weights if self._is_weighted else np.ones(eta.size, np.uint8)
+        start = Solution.at(algebra.dots(weights[None], x))
+        del weights
+        own = self.weights if self._is_weighted else np.ones(data.y.size, np.uint8)
         self.whole = Batch(
             x, offset, self._scaled(data.y[None]), own[None], disjoint=self.basis.disjoint
         )
-        return Solution.at(algebra.dots(weights[None], x))
+        return start
 
     def _scaled(self, y: Floats) -> Floats:
         if self.family.link != "plain":
@@ -251,18 +258,19 @@ class Regression(Refitter):
         curvatures *= self.weights
         return scores, curvatures
 
-    @lazy
+    @lazy_once
     def _deletion_scores(self) -> Floats:
         """For each cluster, or for each row, in which case they lack the covariates."""
         design, scores = self._design, self._weighted_derivatives()[0]
         scores /= room(self.leverage.of_rows)
-        if design.is_clustered:
-            scores = algebra.unit_totals(self.whole.x, scores, design.unit_of_rows, design.n_units)[
-                0
-            ]
-        return scores
+        if not design.is_clustered:
+            return scores
+        totals: Floats = algebra.unit_totals(
+            self.whole.x, scores, design.unit_of_rows, design.n_units
+        )[0]
+        return totals
 
-    @lazy
+    @lazy_once
     def _sums(self) -> UnitSums:
         return UnitSums(self.whole, *self._weighted_derivatives(), self._design)
 
@@ -271,7 +279,7 @@ class Regression(Refitter):
         """How least squares moves with each row's error, if that has the variance of weight 1."""
         return self.whole.x * np.sqrt(self.weights) if self._is_weighted else self.whole.x
 
-    @lazy
+    @lazy_once
     def _wild(self) -> WildSums:
         residuals = self.family.derivatives(self.whole, self.solution)[0][0]
         return WildSums(

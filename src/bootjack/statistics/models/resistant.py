@@ -36,7 +36,7 @@ class Huber(Unspecified):
     def derivatives(self, batch: Batch, solution: Solution) -> tuple[Floats, Floats]:
         scores, weights = super().derivatives(batch, solution)
         # A trace of curvature is left, or a level whose rows are all outliers would have none.
-        return scores, np.where(weights < 1.0, 0.02 * weights, 1.0)
+        return scores, np.multiply(weights, 0.02, out=weights, where=weights < 1.0)
 
     def dispersion(self, batch: Batch, solution: Solution, weights: Floats) -> Floats:
         """With Huber's (1973) correction for small samples."""

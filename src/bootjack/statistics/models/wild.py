@@ -7,8 +7,8 @@ import numpy as np
 from bootjack.arrays import Floats, Weights
 from bootjack.design import Design
 from bootjack.jit import kernel
-from bootjack.lazy import lazy
-from bootjack.statistics.models.algebra import add_combination, dots, unit_totals
+from bootjack.lazy import lazy, lazy_once
+from bootjack.statistics.models.algebra import add_combination, dots, pieces, unit_totals
 
 _MOST_KEPT = 1 << 23
 
@@ -25,9 +25,13 @@ class WildSums:
 
     def changes(self, multipliers: Weights) -> Floats:
         """Of the coefficients, on a line for each resample."""
-        if self.design.unit_of_rows is None and self.x.size > _MOST_KEPT:
-            return dots(multipliers * (self.weights * self.residuals * self.stretch), self.x)
-        return dots(multipliers, self._stretched_scores)
+        if self.design.unit_of_rows is not None or self.x.size <= _MOST_KEPT:
+            return dots(multipliers, self._stretched_scores)
+        changes = np.zeros((len(multipliers), len(self.x)))
+        for rows in pieces(self.x.shape[1], len(self.x)):
+            errors = self.weights[rows] * self.residuals[rows] * self.stretch[rows]
+            changes += dots(multipliers[:, rows], self.x[:, rows] * errors)
+        return changes
 
     def under_null(self, contrasts: Floats, multipliers: Floats) -> Floats:
         """Five numbers for each contrast and resample, from which its t under any null follows.
@@ -64,11 +68,11 @@ class WildSums:
         )[0]
         return totals
 
-    @lazy
+    @lazy_once
     def _scores(self) -> Floats:
         return self._totals(self.residuals)
 
-    @lazy
+    @lazy_once
     def _stretched_scores(self) -> Floats:
         return self._totals(self.residuals * self.stretch)
 
