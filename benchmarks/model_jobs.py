@@ -27,6 +27,7 @@ import bootjack as bj
 PERCENTILE = {"method": "percentile", "rng": 1}
 RESPONSES = {"poisson": "visits", "negative_binomial": "visits", "binomial": "won", "gamma": "cost"}
 STATSMODELS = {
+    "gaussian": lambda y, x, b: sm.OLS(y, x).fit(),
     "poisson": lambda y, x, b: sm.Poisson(y, x).fit(b, disp=False),
     "binomial": lambda y, x, b: sm.Logit(y, x).fit(b, disp=False),
     "gamma": lambda y, x, b: sm.GLM(y, x, sm.families.Gamma(sm.families.links.Log())).fit(b),
@@ -230,8 +231,11 @@ def numpy(prepare, study, *arguments):
 
 
 def least_squares_jobs() -> Iterator[Job]:
-    for study in (TINY, USUAL, HUGE, WIDE, FACTOR, Study(200_003, clusters=5003)):
-        yield job("least squares", study, numpy(normal_equations, study))
+    for study in (TINY, USUAL, HUGE, WIDE, FACTOR):
+        peers = {"statsmodels": statsmodels(study, "gaussian"), **numpy(normal_equations, study)}
+        yield job("least squares", study, peers)
+    clustered = Study(200_003, clusters=5003)
+    yield job("least squares", clustered, numpy(normal_equations, clustered))
     large = Study(100_000, 20)
     yield job("least squares", large, numpy(normal_equations, large), floor=2)
     peers = numpy(normal_equations, USUAL, dirichlet)
@@ -249,7 +253,7 @@ def family_jobs() -> Iterator[Job]:
         "huber": (Study(10_007),),
         "quantile": (Study(30_011),),
     }
-    for family in STATSMODELS:
+    for family in list(STATSMODELS)[1:]:
         for study in (USUAL, *more.get(family, ())):
             peers = {"statsmodels": statsmodels(study, family)}
             if family in ("poisson", "binomial", "gamma") and study is not LONG:

@@ -94,6 +94,13 @@ def test_labels_keep_their_type_and_order(labels):
     assert_allclose(result.contrasts(labels[0]).estimate, np.diff(result.estimate)[0])
 
 
+@pytest.mark.parametrize("role", ["by", "strata", "cluster"])
+def test_big_endian_labels_and_values_are_read_as_any_others(role):
+    x, labels = np.arange(60) ** 2, np.arange(60) % 6
+    swapped = run(x.astype(">i4"), **{role: labels.astype(">i4")})
+    assert_array_equal(swapped.low, run(x, **{role: labels}).low)
+
+
 def test_an_array_of_labels_may_change_afterwards():
     labels = np.arange(120) % 3
     result, expected = run(FRAME.x, by=labels), run(FRAME.x, by=labels.copy())

@@ -1,5 +1,7 @@
 """The ways in which large samples are drawn and read, mostly with pieces of a few rows."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -7,6 +9,7 @@ from scipy import stats
 from support import (
     assert_drawn_from,
     assert_follows,
+    assert_frequencies,
     assert_mean,
     assert_same_law,
     assert_spread,
@@ -151,10 +154,23 @@ def test_frequencies_in_tiles(monkeypatch):
     monkeypatch.setattr(frequencies, "TILE", 4096)
     monkeypatch.setattr(frequencies, "_ROWS", 1000)
     x = np.sort(skewed(5001))
-    copies = np.where(np.arange(5001) // 1000 == 2, 300, 1 + np.arange(5001) % 9)
+    copies = np.where(np.arange(5001) // 1000 == 2, 3000, 1 + np.arange(5001) % 9)
     replicates, whole = run(x, frequency_weights=copies).replicates, np.repeat(x, copies)
     assert_mean(replicates, whole.mean())
     assert_spread(replicates, whole.var() / whole.size)
+
+
+@pytest.mark.parametrize("size", [3, 500, 1455, 5000])
+def test_counts_of_frequencies_are_multinomial(size, monkeypatch):
+    monkeypatch.setattr(frequencies, "_ROWS", 4)
+    copies = np.array([1.0, 63, 64, 65, 128, 1000, 129, 2, 3])
+    sample = SimpleNamespace(n=9, design=SimpleNamespace(copies=copies))
+    drawn = frequencies.MultinomialCounts(sample, 0, 50_000, size, None, Stream("copies")).counts
+    assert (drawn.sum(axis=1) == size).all()
+    for rows in [*([row] for row in range(9)), [0, 3], [1, 4, 8]]:
+        law = stats.binom.pmf(range(size + 1), size, copies[rows].sum() / copies.sum())
+        counts = drawn[:, rows].sum(axis=1).astype(int)
+        assert_frequencies(np.bincount(counts, minlength=size + 1), law)
 
 
 def test_balanced_counts_in_pieces(monkeypatch):

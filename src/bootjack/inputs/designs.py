@@ -34,6 +34,8 @@ def encode(labels: Any, sort: bool = False) -> tuple[Indices, list[Any]]:
         return numbered
     import pandas as pd
 
+    if isinstance(labels, np.ndarray) and not labels.dtype.isnative:  # as from a FITS file
+        labels = labels.astype(labels.dtype.newbyteorder("="))
     try:
         codes, distinct = pd.factorize(labels, sort=sort, use_na_sentinel=False)
     except TypeError as error:

@@ -1,4 +1,4 @@
-"""Counts for rows that each stand for many observations: their observations, or a binomial draw."""
+"""Counts for rows that each stand for many observations: by Poisson or binomial draws."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,16 +8,20 @@ import numpy as np
 
 from bootjack.arrays import Floats, Indices, Weights
 from bootjack.contracts import Inner, Resamples
-from bootjack.jit import helper, kernel
+from bootjack.interrupt import checkpoint
+from bootjack.jit import kernel
 from bootjack.lazy import lazy
 from bootjack.random.binomials import binomial
+from bootjack.random.guides import fill_guides, place_of
 from bootjack.random.stream import Stream
-from bootjack.random.words import Word, word
-from bootjack.schemes.blocked import TILE, count_tiles
+from bootjack.random.words import Word, fill_uniforms, uniform, word
+from bootjack.schemes.blocked import TILE
 from bootjack.schemes.rows import GivenCounts, Weighting, side_by_side
 
-_ONE_BINOMIAL = 256
+_ONE_BINOMIAL = 2048
 """About this many observations are drawn in the time of one binomial draw."""
+_PIECE = 64
+"""The most observations that share a Poisson draw."""
 _ROWS = 8192
 
 
@@ -41,15 +45,14 @@ class MultinomialCounts(Weighting):
         sizes = np.full(self.count, self.size)
         shares = _multinomial(self.stream, self.start, sizes, totals[None]).T.astype(np.int64, "C")
         for k, draws in enumerate(shares):
+            checkpoint()
             stream, own = self.stream.child(k), copies[k * _ROWS : (k + 1) * _ROWS]
             if totals[k] > _ONE_BINOMIAL * own.size:
                 yield _multinomial(stream, self.start, draws, own[None])
-                continue
-            counts, ends = np.zeros((self.count, own.size)), np.cumsum(own, dtype=np.int64)
-            width = TILE * max(1, 16 // self.count)
-            for j, tile in enumerate(count_tiles(stream, self.start, draws, ends[-1], width)):
-                _add_runs(tile, ends, j * width, counts)
-            yield counts
+            else:
+                expected = self.size * totals[k] / totals.sum()
+                rate = np.clip((expected - 3.0 * expected**0.5) / totals[k], 0.0, 1.0)
+                yield _topped_up(stream, self.start, draws, own, rate)
 
     def nested(self, inner: Inner) -> Resamples:
         parents = np.arange(inner.start, inner.stop) // inner.each - self.start
@@ -68,33 +71,57 @@ def _multinomial(
     return counts
 
 
+def _topped_up(
+    stream: Stream, start: int, sizes: Indices, frequencies: Floats, rate: float
+) -> Floats:
+    """Poisson counts at a rate a little too low, and then the shortfall one by one.
+
+    Given their total, the Poisson counts are multinomial.
+    """
+    ends = np.cumsum(frequencies)[None]
+    pieces = np.ceil(frequencies / _PIECE).astype(np.intp)
+    rows = np.repeat(np.arange(frequencies.size, dtype=np.uint32), pieces)
+    lines = np.full(rows.size, _PIECE - 1, np.uint8)
+    lines[np.cumsum(pieces) - 1] = frequencies - _PIECE * (pieces - 1) - 1
+    means = np.arange(1, lines.max() + 2)[:, None] * rate
+    masses = np.cumprod(np.append(means**0, means / np.arange(1, 3 * _PIECE), 1), 1).cumsum(1)
+    counts = np.zeros((sizes.size, frequencies.size))
+    _top_up(stream.key, start, sizes, rows, lines, masses, ends, counts)
+    return counts
+
+
 @kernel
-def _add_runs(tile: Weights, ends: Indices, first: int, counts: Floats) -> None:
-    """A tile has the counts of the observations from `first` on, and a row is a run of them."""
-    first_row, width = np.searchsorted(ends, first, "right"), tile.shape[1]
-    words, running = np.zeros(width // 8 + 1, np.uint64), np.zeros(width // 8 + 1, np.uint64)
-    as_bytes = words.view(np.uint8)
-    for resample in range(len(tile)):
-        for i in range(width):
-            as_bytes[i] = tile[resample, i]
-        total = np.uint64(0)
-        for i in range(words.size):
-            running[i] = total
-            total += _sum_of_bytes(words[i])
-        row, before, end = first_row, np.uint64(0), np.uint64(0)
-        while end < width:
-            end = np.uint64(min(ends[row] - first, width))
-            whole, rest = end >> np.uint64(3), end & np.uint64(7)
-            mask = (np.uint64(1) << np.uint64(8) * rest) - np.uint64(1)
-            now = running[whole] + _sum_of_bytes(words[whole] & mask)
-            counts[resample, np.uint64(row)] += np.int64(now - before)
-            row, before = row + 1, now
-
-
-@helper
-def _sum_of_bytes(word: Word) -> Word:
-    """Eight counts never reach 256 together."""
-    return (word * np.uint64(0x0101010101010101)) >> np.uint64(56)
+def _top_up(
+    key: Word,
+    start: int,
+    sizes: Indices,
+    rows: Indices,
+    lines: Indices,
+    masses: Floats,
+    ends: Floats,
+    counts: Floats,
+) -> None:
+    """Each piece belongs to one of the `rows`, and draws from one of the `lines` of the masses."""
+    guides, row_guide = (
+        np.empty((len(masses), 512), np.uint32),
+        np.empty((1, 4 * ends.size), np.uint32),
+    )
+    fill_guides(masses, guides)
+    fill_guides(ends, row_guide)
+    u = np.empty(rows.size)
+    for resample in range(len(counts)):
+        own, line, made, attempt = word(key, start + resample), counts[resample], 0, 0
+        while attempt == 0 or made > sizes[resample]:
+            made, attempt = 0, attempt + 1
+            for row in range(line.size):
+                line[row] = 0.0
+            fill_uniforms(word(own, attempt), 0, u)
+            for piece in range(u.size):
+                count = int(np.int64(place_of(u[piece], masses, guides, lines[piece])))
+                line[rows[piece]] += count
+                made += count
+        for draw in range(sizes[resample] - made):
+            line[place_of(uniform(word(own, 0), draw), ends, row_guide, 0)] += 1.0
 
 
 @kernel

@@ -61,7 +61,7 @@ class Rows(Population):
             return max(1, (1 << 14) // len(demand.quantiles))
         design, n = self.sample.design, self.sample.design.n_units
         if design.copies is not None:
-            return 16 if demand.streams and n > TILE else max(1, (1 << 16) // n)
+            return 16 if demand.streams and n > TILE else max(1, (1 << 19) // max(n, 512))
         # The features or sorted values of a large sample should serve several resamples at once.
         if demand.skips_rows and self._is_blocked(demand):
             return max((1 << 22) // n, 64)

@@ -36,8 +36,6 @@ def to_array(data: Any) -> Any:
         array[np.ma.getmaskarray(data)] = np.nan
     elif array.dtype.kind == "T" or (not isinstance(data, np.ndarray) and _is_coerced(array)):
         array = np.array(data, dtype=object)
-    if not array.dtype.isnative:  # as from a FITS file, which pandas and Numba refuse
-        array = array.astype(array.dtype.newbyteorder("="))
     return array.astype(np.float64, copy=False) if array.dtype.kind == "f" else array
 
 

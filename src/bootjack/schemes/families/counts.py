@@ -9,6 +9,7 @@ import numpy as np
 from bootjack.arrays import Flags, Floats, Indices
 from bootjack.errors import InputError
 from bootjack.jit import kernel
+from bootjack.random.guides import fill_guides, place_of
 from bootjack.random.words import uniforms
 from bootjack.schemes.families.family import (
     POSITIVE,
@@ -60,7 +61,7 @@ class _Counts(Family):
 
 @kernel
 def _look_up(a: Floats, b: Floats, reach: Floats, parents: Indices, u: Floats) -> None:
-    """Replaces each uniform number by its count. A guide table makes that a step or two."""
+    """Replaces each uniform number by its count."""
     first = 0
     while first < parents.size:
         fit, last = parents[first], first
@@ -76,18 +77,12 @@ def _look_up(a: Floats, b: Floats, reach: Floats, parents: Indices, u: Floats) -
             mass[k - 1 - lowest] = mass[k - lowest] / (a[fit] + b[fit] / k)
         for k in range(1, mass.size):
             mass[k] += mass[k - 1]
-        total = mass[-1]
-        guide, k = np.empty(min(8 * mass.size, (last - first) * u.shape[1]), np.uint32), 0
-        for cell in range(guide.size):
-            while mass[k] < cell / guide.size * total:
-                k += 1
-            guide[cell] = k
+        masses = mass.reshape(1, -1)
+        guide = np.empty((1, min(8 * mass.size, (last - first) * u.shape[1])), np.uint32)
+        fill_guides(masses, guide)
         for resample in range(first, last):
             for i in range(u.shape[1]):
-                place = np.uint64(guide[np.uint64(u[resample, i] * guide.size)])
-                while mass[place] < u[resample, i] * total:
-                    place += np.uint64(1)
-                u[resample, i] = lowest + np.int64(place)
+                u[resample, i] = lowest + np.int64(place_of(u[resample, i], masses, guide, 0))
         first = last
 
 
