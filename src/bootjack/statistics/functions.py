@@ -92,9 +92,9 @@ class _FunctionEstimator(Recomputing):
 
     def jackknife(self, part: int, start: int, stop: int) -> Floats:
         values = np.full((len(self.terms), stop - start), np.nan)
+        rows = [np.arange(other.n * (k != part)) for k, other in enumerate(self._samples)]
         for unit in range(start, stop):
             checkpoint()
-            rows = [np.arange(other.n) for other in self._samples]
             rows[part] = np.flatnonzero(self.deletions[part].of_rows != unit)
             try:
                 with np.errstate(all="ignore"):

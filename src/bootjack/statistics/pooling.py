@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from bootjack.arrays import Floats, Indices, Weights
+from bootjack.lazy import lazy_once
 from bootjack.sample import Sample
 from bootjack.statistics.ranked import Lines, Ranked
 from bootjack.statistics.summing import add_weighted
@@ -33,7 +34,6 @@ class Pooling:
         self._sample, self._column, self._whole = sample, column, whole
         self._ranks = np.array(ps) * (whole.n - 1)
         self._reaches = np.array([_REACH * self._rank_sd(p) + 30 for p in ps])
-        self._bands: dict[int, _Bands] = {}
 
     @property
     def is_worthwhile(self) -> bool:
@@ -59,15 +59,21 @@ class Pooling:
             values[values.searchsorted(self._whole.at(int(rank))[0]).clip(0, values.size - 1)]
         )
 
+    @lazy_once
+    def _bands(self) -> dict[int, "_Bands"]:
+        """By how often they were widened."""
+        return {0: self._widened(0)}
+
+    def _widened(self, level: int) -> "_Bands":
+        ends = [self._ranks + side * 4**level * self._reaches for side in (-1, 1)]
+        lows, highs = (np.array([self._value_at(rank) for rank in end]) for end in ends)
+        return _Bands(self._sample, self._column, lows, highs)
+
     def evaluate(
         self, read: Callable[[Ranked], Floats], tiles: Tiles, lines: Indices, level: int = 0
     ) -> Floats:
         """What `read` makes of some of the resamples."""
-        if level not in self._bands:
-            ends = [self._ranks + side * 4**level * self._reaches for side in (-1, 1)]
-            lows, highs = (np.array([self._value_at(rank) for rank in end]) for end in ends)
-            self._bands[level] = _Bands(self._sample, self._column, lows, highs)
-        bands = self._bands[level]
+        bands = self._bands.get(level) or self._bands.setdefault(level, self._widened(level))
         step = max(1, (1 << 22) // bands.values.size)
         pooled = (bands.pool(tiles(), lines[k : k + step]) for k in range(0, lines.size, step))
         values = np.concatenate([read(ranked) for ranked in pooled], axis=1)

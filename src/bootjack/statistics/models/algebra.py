@@ -228,11 +228,9 @@ def _add_picked_dots(table: Floats, picks: Indices, others: Floats, out: Floats)
     for start in range(0, n, 2 * BLOCK):
         size = min(2 * BLOCK, n - start)
         for r in range(0, len(picks), 4):
-            four = four_from(r, len(picks))
-            for i in range(np.uint64(size)):
-                s, t, u, v = read_four(picks, four, np.uint64(start) + i)
-                picked[0, i], picked[1, i] = table[s], table[t]
-                picked[2, i], picked[3, i] = table[u], table[v]
+            for k in range(min(4, len(picks) - r)):
+                for i in range(np.uint64(size)):
+                    picked[k, i] = table[picks[np.uint64(r + k), np.uint64(start) + i]]
             for j in range(0, len(others), 4):
                 add_tile(picked, (0, 0), others, (j, start), size, out[r:, j:])
 

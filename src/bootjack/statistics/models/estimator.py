@@ -115,7 +115,8 @@ class FittedEstimator(Estimator):
     def _effective_units(self, term: int) -> float:
         contrast = self.quantities.contrasts[term]
         shares = self.model.shares(contrast / np.abs(contrast).max())
-        return float(1.0 / np.square(shares / shares.sum()).sum())
+        shares = shares / shares.sum()
+        return float(1.0 / np.einsum("i,i", shares, shares))
 
     def evaluate(self, *resamples: Resamples) -> Floats:
         return self.values(self.model.refit(resamples[0], False))
