@@ -66,6 +66,15 @@ def _seconds(call: Call) -> float:
     return time.perf_counter() - start
 
 
+def _wait_until_idle() -> None:
+    """The threads of BLAS spin for a while after a call, on the core that the next one needs."""
+    for _ in range(100):
+        used = time.process_time()
+        time.sleep(0.01)
+        if time.process_time() - used < 0.002:
+            return
+
+
 def best_times(calls: list[Call], seconds: float = 0.3) -> list[float]:
     """The best time of each. They take turns, so that noise hits all alike."""
     best = [float("inf")] * len(calls)
@@ -73,6 +82,7 @@ def best_times(calls: list[Call], seconds: float = 0.3) -> list[float]:
         for k, call in enumerate(calls):
             if turn == 2 and best[k] > 0.5:  # the first turn may have compiled, but not the second
                 continue
+            _wait_until_idle()
             began = time.perf_counter()
             while (left := seconds / 3 - (time.perf_counter() - began)) > 0:
                 best[k] = min(best[k], _seconds(call))

@@ -120,6 +120,13 @@ def test_bad_options_are_refused(text):
         run(X, text)
 
 
+def test_the_smoothed_median_where_newtons_steps_go_in_a_circle():
+    copies = "11130011102212210200100001111100201102100011015022"
+    copies += "20101011200111012100022210021121101232001132111402"
+    x = np.repeat(np.random.default_rng(1).lognormal(size=100), list(map(int, copies)))
+    test_the_smoothed_median_minimises_its_sum(x)
+
+
 def test_the_smoothed_median_names_its_limit():
     with pytest.raises(bj.InputError, match="5,000"):
         run(skewed(5001), "smoothed_median")

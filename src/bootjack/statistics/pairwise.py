@@ -110,11 +110,14 @@ def _solve_hodges_lehmann(
 
 
 @helper
-def _slopes(w: Floats, z: Floats, m: float, ring: Floats) -> tuple[float, float, float]:
+def _slopes(
+    w: Floats, z: Floats, m: float, ring: Floats, stride: int
+) -> tuple[float, float, float]:
     """Of the sum over pairs at m: the downhill slope, the curvature, and the jump of any kink.
 
     The values stand in a ring, and pairs are taken by their distance in it. Those loops are all
-    equally long, and are padded with zero weights, so they vectorise well.
+    equally long, and are padded with zero weights, so they vectorise well. With a `stride`, some
+    distances stand in for all.
     """
     size, padded = z.size, -(-z.size // 16) * 16
     slope = curvature = kink = 0.0
@@ -127,7 +130,7 @@ def _slopes(w: Floats, z: Floats, m: float, ring: Floats) -> tuple[float, float,
         ties = np.sqrt(0.5) * w[i] * max(w[i] - 1.0, 0.0)
         slope += ties * np.sign(z[i] - m)
         kink += ties * (z[i] == m)
-    for distance in range(1, size // 2 + 1):
+    for distance in range(1 + stride // 2, size // 2 + 1, stride):
         pull = bend = 0.0
         for i in range(padded):
             j = np.uint64(i + distance)
@@ -135,7 +138,7 @@ def _slopes(w: Floats, z: Floats, m: float, ring: Floats) -> tuple[float, float,
             inverse = 1.0 / np.sqrt(a * a + b * b)
             pull += weight * (a + b) * inverse
             bend += weight * ((a - b) * inverse) ** 2 * inverse
-        share = 0.5 if 2 * distance == size else 1.0  # opposite values are paired twice
+        share = stride * (0.5 if 2 * distance == size else 1.0)  # opposite values are paired twice
         slope += share * pull
         curvature += share * bend
     return slope, curvature, kink
@@ -162,18 +165,22 @@ def _solve_smoothed_median(
         for row in range(size):
             z[row] = min(max((z[row] - median) / unit, -1e100), 1e100)
         m, low, high = 0.0, z[0] - 1.0, z[size - 1] + 1.0
-        for _ in range(300):
-            slope, curvature, kink = _slopes(w, z, m, ring)
+        if size > 32:  # a start from a seventh of the pairs
+            slope, curvature, kink = _slopes(w, z, m, ring, 7)
+            if abs(slope) > kink and low < m + slope / curvature < high:
+                m += slope / curvature
+        for turn in range(1, 500):
+            slope, curvature, kink = _slopes(w, z, m, ring, 1)
             if abs(slope) <= kink:
                 break
             low, high = (m, high) if slope > 0 else (low, m)
             step = (slope - kink * np.sign(slope)) / curvature
             # The next step would be about its square, unless the curvature changes on the way.
-            if abs(step) < 1e-6 and abs(slope) - kink < 1e-6 * n * n:
+            if abs(step) < 1e-3 and abs(slope) - kink < 1e-5 * n * n:
                 m += step
                 break
             m += step
-            if not low < m < high:
+            if turn % 8 == 0 or not low < m < high:  # the steps can circle a kink for ever
                 # Tied values put a kink in the sum, and the minimum often sits on one.
                 first, last = np.searchsorted(z, low, "right"), np.searchsorted(z, high)
                 m = z[(first + last - 1) // 2] if first < last else 0.5 * (low + high)

@@ -118,6 +118,7 @@ class SumEstimator(Estimator):
         varies = sample.design.is_clustered or sample.design.weights is not None
         self._products = [()] * varies + sorted(read)
         self._features = Features(sample, groups, frames, self._products, statistic.from_numbers)
+        self.cost = 0.05 * (len(self._products) * len(self.terms) - 1)
         self._reads_labels = statistic.from_labels is not None
         self.batch = max(32, (1 << 17) // (len(self._products) ** 2 * len(self.terms)))
         self._totals = self._features.totals()
