@@ -30,8 +30,13 @@ class Scaled:
         if count == self.resamples and self.counts_set_up:
             return [self.whole], sum
         stretch = (self.resamples - least) / (count - least)
-        calls = [partial(self.run, least), partial(self.run, count)]
-        return calls, lambda times: times[0] * self.counts_set_up + (times[1] - times[0]) * stretch
+
+        def scaled(times: list[float]) -> float:
+            if times[1] < 1.5 * times[0] and self.counts_set_up:  # noise had ended the search
+                return _seconds(self.whole)
+            return times[0] * self.counts_set_up + (times[1] - times[0]) * stretch
+
+        return [partial(self.run, least), partial(self.run, count)], scaled
 
 
 @dataclass(frozen=True)
