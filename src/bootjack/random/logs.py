@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from bootjack.arrays import Floats
-from bootjack.jit import exact_kernel, helper
+from bootjack.jit import helper, kernel
 
 _ROOT_HALF = int(np.float64(math.sqrt(0.5)).view(np.int64))
 ATANH = tuple(2.0 / (2 * k + 1) for k in reversed(range(10)))
@@ -39,7 +39,15 @@ def take_logs(values: Floats) -> Floats:
     return flat.reshape(values.shape)
 
 
-@exact_kernel
+@kernel
 def _take_logs(values: Floats) -> None:
-    for i in range(values.size):
-        values[i] = series_log(values[i])
+    """In whole groups, so that the rounding of a value cannot depend on its place."""
+    group = np.ones(256)
+    for start in range(0, values.size, group.size):
+        some = values[start : start + group.size]
+        for i in range(some.size):
+            group[i] = some[i]
+        for i in range(group.size):
+            group[i] = series_log(group[i])
+        for i in range(some.size):
+            some[i] = group[i]

@@ -34,7 +34,7 @@ class Balanced(Scheme):
 
 class _BalancedRows(Rows):
     def __post_init__(self) -> None:
-        """Dealing costs more than drawing."""
+        self.cost = 5.0
 
     def batch(self, demand: Demand) -> int:
         return super().batch(Demand(rows=demand.rows or self.size <= TILE))

@@ -102,10 +102,8 @@ def _top_up(
     counts: Floats,
 ) -> None:
     """Each piece belongs to one of the `rows`, and draws from one of the `lines` of the masses."""
-    guides, row_guide = (
-        np.empty((len(masses), 512), np.uint32),
-        np.empty((1, 4 * ends.size), np.uint32),
-    )
+    guides = np.empty((len(masses), 512), np.uint32)
+    row_guide = np.empty((1, 4 * ends.size), np.uint32)
     fill_guides(masses, guides)
     fill_guides(ends, row_guide)
     u = np.empty(rows.size)
