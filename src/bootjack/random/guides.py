@@ -1,6 +1,6 @@
 """Draws from tables of cumulative masses, a line for each distribution.
 
-A guide (Chen and Asau 1974) says where to start looking, so that a draw takes a step or two.
+A guide says where to start looking, so that a draw takes a step or two.
 """
 
 import numpy as np
