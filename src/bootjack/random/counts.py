@@ -24,6 +24,12 @@ _STEPS, _LOWEST, _HIGHEST = 64, 16, 72
 _EDGES = 6
 
 
+def poisson_masses(means: Floats, count: int) -> Floats:
+    """For a column of means, the chances of the first `count` values."""
+    masses: Floats = np.cumprod(np.append(means**0, means / np.arange(1, count), 1), 1)
+    return np.exp(-means) * masses
+
+
 @cache
 def poisson_tables() -> Floats:
     """A line for each mean: where 16 random bits pass from one count to the next, and the rest.
@@ -32,7 +38,7 @@ def poisson_tables() -> Floats:
     3,000 to make them exact: the line has the log of the chance of none, and that draw's law.
     """
     means = np.arange(1, _HIGHEST + 1)[:, None] / _STEPS
-    masses = np.exp(-means) * np.cumprod(np.append(means**0, means / np.arange(1, 24), 1), 1)
+    masses = poisson_masses(means, 24)
     cells = np.floor(2**16 * masses) * (np.arange(24) <= _EDGES)
     cells[:, 0] += 2**16 - cells.sum(axis=1)
     kept = masses[:, :1] / cells[:, :1]

@@ -8,12 +8,9 @@ from numpy.typing import NDArray
 
 from bootjack.jit import kernel
 from bootjack.random.logs import ATANH, polynomial
-from bootjack.random.words import Word, Words, fill_words
+from bootjack.random.words import GROUP, Word, fill_words, in_groups
 
 Singles: TypeAlias = NDArray[np.float32]
-
-_WORDS = 256
-"""Draws are made in whole groups of words, so their rounding cannot depend on the chunks."""
 
 _ROOT_HALF = int(np.float32(math.sqrt(0.5)).view(np.int32))
 _ATANH = tuple(map(np.float32, ATANH[-4:]))
@@ -21,11 +18,11 @@ _BELOW_ONE = np.float32(2.0**-31 - 2.0**-55)
 
 
 @kernel
-def _fill_groups(key: Word, first_group: int, out: Words) -> None:
+def _fill_groups(key: Word, first_group: int, out: Singles) -> None:
     one, log_half = np.float32(1.0), np.float32(math.log(0.5))
     for group in range(len(out)):
-        fill_words(key, _WORDS * (first_group + group), out[group], _WORDS)
-        line = out[group].view(np.float32)
+        line = out[group]
+        fill_words(key, GROUP * (first_group + group), line.view(np.uint64), GROUP)
         for i in range(line.size):
             u = np.float32(np.int32(np.float32(line[i]).view(np.uint32) >> 1 | 1)) * _BELOW_ONE
             bits = np.int32(np.float32(u).view(np.int32) - _ROOT_HALF)
@@ -36,8 +33,5 @@ def _fill_groups(key: Word, first_group: int, out: Words) -> None:
 
 def exponentials(key: Word, start: int, stop: int, size: int) -> Singles:
     """Lines `start` to `stop` of an endless table with `size` positive draws on each line."""
-    first_group, skip = divmod(start * size, 2 * _WORDS)
-    count = (stop - start) * size
-    out = np.empty((-(-(skip + count) // (2 * _WORDS)), _WORDS), np.uint64)
-    _fill_groups(key, first_group, out)
-    return out.view(np.float32).reshape(-1)[skip : skip + count].reshape(stop - start, size)
+    drawn: Singles = in_groups(_fill_groups, np.float32, key, start, stop, size)
+    return drawn

@@ -8,10 +8,9 @@ import numpy as np
 from bootjack.arrays import Floats
 from bootjack.jit import kernel
 from bootjack.random.logs import polynomial, series_log
-from bootjack.random.words import Word, fill_uniforms
+from bootjack.random.words import GROUP, Word, fill_uniforms, in_groups
 
-_PAIRS = 128
-"""Draws are made in whole groups of pairs, so their rounding cannot depend on the chunks."""
+_PAIRS = GROUP // 2
 
 _SIN = tuple((-1.0) ** k / math.factorial(2 * k + 1) for k in reversed(range(8)))
 _COS = tuple((-1.0) ** k / math.factorial(2 * k) for k in reversed(range(9)))
@@ -36,8 +35,5 @@ def _fill_groups(key: Word, first_group: int, out: Floats) -> None:
 
 def normals(key: Word, start: int, stop: int, size: int) -> Floats:
     """Lines `start` to `stop` of an endless table with `size` normal draws on each line."""
-    first_group, skip = divmod(start * size, 2 * _PAIRS)
-    count = (stop - start) * size
-    out = np.empty((-(-(skip + count) // (2 * _PAIRS)), 2 * _PAIRS))
-    _fill_groups(key, first_group, out)
-    return out.reshape(-1)[skip : skip + count].reshape(stop - start, size)
+    drawn: Floats = in_groups(_fill_groups, np.float64, key, start, stop, size)
+    return drawn

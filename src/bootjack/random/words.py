@@ -1,6 +1,7 @@
 """SplitMix64 (Steele, Lea and Flood 2014), read at any position, and uniform draws from it."""
 
-from typing import TypeAlias
+from collections.abc import Callable
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +15,8 @@ Words: TypeAlias = NDArray[np.uint64]
 MAX_ROWS = 2**32 - 1
 NARROW = 4096
 """Up to this bound a word yields four 16-bit indices; above it, two 32-bit ones."""
+GROUP = 256
+"""Words whose draws are made together, so that their rounding cannot depend on the chunks."""
 
 _GAMMA = np.uint64(0x9E3779B97F4A7C15)
 _ONE = np.float64(1.0).view(np.uint64)
@@ -149,3 +152,18 @@ def uniforms(key: Word, start: int, stop: int, size: int) -> Floats:
     out = np.empty((stop - start, size))
     _fill_uniforms(key, start * size, out.reshape(-1))
     return out
+
+
+def in_groups(
+    fill: Callable[[Word, int, Any], None], dtype: type, key: Word, start: int, stop: int, size: int
+) -> Any:
+    """Lines `start` to `stop` of an endless table, which is filled in whole groups.
+
+    `fill` gets the first group's number, and a line of draws for each group.
+    """
+    width = 8 * GROUP // np.dtype(dtype).itemsize
+    first_group, skip = divmod(start * size, width)
+    count = (stop - start) * size
+    out: Any = np.empty((-(-(skip + count) // width), width), dtype)
+    fill(key, first_group, out)
+    return out.reshape(-1)[skip : skip + count].reshape(stop - start, size)

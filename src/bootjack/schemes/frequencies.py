@@ -12,6 +12,7 @@ from bootjack.interrupt import checkpoint
 from bootjack.jit import kernel
 from bootjack.lazy import lazy
 from bootjack.random.binomials import binomial
+from bootjack.random.counts import poisson_masses
 from bootjack.random.guides import fill_guides, place_of
 from bootjack.random.stream import Stream
 from bootjack.random.words import Word, fill_uniforms, uniform, word
@@ -84,7 +85,7 @@ def _topped_up(
     lines = np.full(rows.size, _PIECE - 1, np.uint8)
     lines[np.cumsum(pieces) - 1] = frequencies - _PIECE * (pieces - 1) - 1
     means = np.arange(1, lines.max() + 2)[:, None] * rate
-    masses = np.cumprod(np.append(means**0, means / np.arange(1, 3 * _PIECE), 1), 1).cumsum(1)
+    masses = poisson_masses(means, 3 * _PIECE).cumsum(1)
     counts = np.zeros((sizes.size, frequencies.size))
     _top_up(stream.key, start, sizes, rows, lines, masses, ends, counts)
     return counts
