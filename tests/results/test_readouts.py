@@ -281,3 +281,38 @@ def test_metrics_that_share_a_pass_have_the_replicates_of_each_alone(design):
     alone = [bj.bootstrap(frame, metric, **options).replicates for metric in metrics]
     together = bj.bootstrap(frame, metrics, **options).replicates
     np.testing.assert_allclose(together, np.column_stack(alone), rtol=1e-9, atol=1e-13)
+
+
+def saved(result, folder):
+    result.save(folder / "result.json", replicates=True)
+    return bj.load(folder / "result.json")
+
+
+@pytest.mark.parametrize(("metrics", "ranks"), [("mean", [1, 2]), (["mean", "sd"], [1, 2, 1, 2])])
+def test_a_loaded_contrast_knows_its_labels(metrics, ranks, tmp_path):
+    frame = visits().replace({"arm": {"b": "drug: low", "c": "drug: high"}})
+    live = bj.bootstrap(frame, metrics, columns="y", by="arm", **QUICK).contrasts("old")
+    loaded = saved(live, tmp_path)
+    assert (loaded.ranks().terms, loaded.ranks().rank.tolist()) == (live.ranks().terms, ranks)
+    panel = loaded.plot().figure.axes[0]
+    assert [label.get_text() for label in panel.get_yticklabels()] == ["drug: high", "drug: low"]
+
+
+def test_a_group_is_chosen_by_its_whole_label(tmp_path):
+    frame = visits().replace({"arm": {"b": "drug", "c": "drug: high"}})
+    frame = frame.rename(columns={"os": "os, kind"})
+    live = bj.bootstrap(frame, METRICS, by=["arm", "os, kind"], **QUICK)
+    for result in (live, saved(live, tmp_path)):
+        ranks = result.ranks(["drug", "old"], within="os, kind")
+        assert {term.partition(",")[0] for term in ranks.terms} == {"drug", "old"}
+        assert ranks.rank.tolist() == [1, 2] * 4
+        assert len(result.plot(term="drug: high").get_yticklabels()) == 4
+
+
+def test_a_loss_stays_one_in_a_file_and_in_a_contrast(tmp_path):
+    losses = bj.bootstrap(scores(), {name: f"rmse(p, {name})" for name in "sqr"}, **QUICK)
+    assert saved(losses, tmp_path).ranks().terms == ("q", "r", "s")
+    frame = visits().assign(z=lambda f: f.y + f.z * f.arm.map({"old": 2, "b": 1, "c": 3}))
+    groups = bj.bootstrap(frame, "rmse(y, z)", by="arm", **QUICK)
+    assert saved(groups, tmp_path).ranks().terms == ("b", "old", "c")
+    assert groups.contrasts("old").ranks().terms == ("b", "c")

@@ -93,6 +93,16 @@ def test_a_file_of_the_first_format_opens_whole(path, tmp_path):
         assert " ".join(ours[1:]).split() == " ".join(theirs[1:]).replace("site = ", "").split()
 
 
+@pytest.mark.parametrize("ending", ["", ": difference in mean"])
+def test_an_old_contrast_may_have_a_colon_in_its_label(ending, tmp_path):
+    content = json.loads((SAVED / "groups.json").read_bytes())["contrasts"] | {"version": "0.1.0"}
+    for row in content["results"]:
+        row["term"] = f"dose: {row['term']}{ending}"
+    (tmp_path / "a.json").write_text(json.dumps(content))
+    labels = json.loads(bj.load(tmp_path / "a.json").to_json())["labels"]
+    assert labels == ["dose: high", "dose: low"]
+
+
 def test_the_attributes_of_old_files():
     calibration, groups = bj.load(SAVED / "calibrate.json"), bj.load(SAVED / "groups.json")
     assert (calibration.k, calibration.bandwidth, calibration.result.n) == (1, 0.06375505630042, 15)

@@ -1,8 +1,8 @@
 """A finished run: any interval or test from the same resamples, and its findings."""
 
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Self
 
@@ -35,6 +35,10 @@ class Analysis:
     """For each term, what collects its evidence, and its place among the terms there."""
     options: Options
     reads_columns: bool = True
+    labels: Sequence[str] = field(default=(), kw_only=True)
+    """The name of each term's group, if there are groups."""
+    failed: Collection[int] = field(default=(), kw_only=True)
+    """The terms that only hold the place of a group with no result."""
 
     @classmethod
     def of(cls, collectors: Sequence[Collector], options: Options, **more: Any) -> Self:
@@ -51,7 +55,15 @@ class Analysis:
 
     @lazy
     def names(self) -> tuple[str, ...]:
-        return _distinct(self.labelled([evidence.term.name for evidence in self.evidence]))
+        names = [evidence.term.name for evidence in self.evidence]
+        for k, label in enumerate(self.labels):
+            is_enough = len(self._statistics) == 1 or k in self.failed
+            names[k] = label if is_enough else f"{label}: {names[k]}"
+        return _distinct(names)
+
+    @lazy
+    def _statistics(self) -> set[str]:
+        return {e.term.name for k, e in enumerate(self.evidence) if k not in self.failed}
 
     def lines(self) -> Floats:
         """The replicates of each term."""
@@ -60,9 +72,6 @@ class Analysis:
 
     def sample_of(self, term: int, part: int) -> Sample:
         return self.sources[term][0].run.populations[part].sample
-
-    def labelled(self, names: Sequence[str]) -> list[str]:
-        return list(names)
 
     def evaluation(self) -> str:
         """How the slowest of the statistics was computed."""
@@ -150,9 +159,8 @@ class Analysis:
 
     def subject(self) -> str:
         """What all the terms estimate, if that is one thing."""
-        names = {evidence.term.name for evidence in self.evidence} - {""}
         columns = {name for sample in self.samples for name in sample.names}
-        subject = names.pop() if len(names) == 1 else "estimate"
+        subject = min(self._statistics) if len(self._statistics) == 1 else "estimate"
         is_named = self.run.streams and len(columns) == 1 and columns != {"data"}
         return f"{subject} of {columns.pop()}" if is_named else subject
 
@@ -260,6 +268,8 @@ def diagnose(
     settings = {own: _setting(own, is_automatic) for own in analysis.collectors}
     cases = zip(analysis.evidence, question.methods, limits.T.tolist(), strict=True)
     for k, (evidence, method, own) in enumerate(cases):
+        if k in analysis.failed:
+            continue  # it has a finding of its own
         collector, index = analysis.sources[k]
         setting = settings[collector]
         about_term = [note] if is_automatic and (note := analysis.automatic[k][1]) else []

@@ -77,14 +77,6 @@ class Grouped(Analysis):
     notes: Sequence[Finding] = ()
     rows: int = 0
 
-    def labelled(self, names: Sequence[str]) -> list[str]:
-        labels = [group.name for group in self.groups]
-        if len(set(names) - {""}) == 1:
-            return labels
-        return [
-            f"{label}: {name}" if name else label for label, name in zip(labels, names, strict=True)
-        ]
-
     def own_findings(self) -> list[Finding]:
         return list(self.notes)
 
@@ -104,9 +96,8 @@ class Grouped(Analysis):
         return f"{in_common(list(each))}, within each group"
 
     def resampling(self) -> str:
-        each = (
-            accounted(c.scheme, c.population) for c in self.collectors if c.estimator.terms[0].name
-        )
+        sound = dict.fromkeys(c for k, (c, _) in enumerate(self.sources) if k not in self.failed)
+        each = (accounted(collector.scheme, collector.population) for collector in sound)
         return f"{in_common(list(each))}, within each group"
 
     def rows_used(self) -> list[int]:
@@ -157,13 +148,17 @@ def joined(
                 sources.append(analysis.sources[k])
                 of_terms.append(group)
         notes.extend(replace(finding, term=group.name) for finding in found)
-    return Grouped(sound.run, sources, options, False, of_terms, notes, sum(rows.values()))
+    labels, total = tuple(group.name for group in of_terms), sum(rows.values())
+    failed = {k for k, (collector, _) in enumerate(sources) if collector is nothing}
+    return Grouped(
+        sound.run, sources, options, False, of_terms, notes, total, labels=labels, failed=failed
+    )
 
 
 class _Nothing(Estimator):
     """Holds the place of a group that failed."""
 
-    terms, estimate = (Term("", robust=True),), np.full(1, np.nan)
+    terms, estimate = (Term("no result", robust=True),), np.full(1, np.nan)
 
     def __init__(self, run: Run) -> None:
         self._units = [population.sample.design.n_units for population in run.populations]

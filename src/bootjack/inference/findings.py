@@ -85,8 +85,6 @@ def _wandering(values: Floats) -> float:
 
 def about_replicates(evidence: Evidence, method: str, setting: Setting) -> Iterator[Finding]:
     """Most of these matter only if the limits are read from the replicates."""
-    if not evidence.term.name:
-        return  # a group that failed has a finding of its own
     if math.isinf(evidence.estimate) and method == "jeffreys":
         yield Finding(
             "open-limit",

@@ -21,10 +21,11 @@ from bootjack.engine.shared_clusters import on_common_clusters
 from bootjack.inference.question import Confidence, require_resamples
 from bootjack.results.choices import ContrastName
 from bootjack.results.interval import PerTerm, per_term
-from bootjack.results.jointly import JointTest, Ranks, chosen, ranked, tested
+from bootjack.results.jointly import JointTest, Ranks, ranked, tested
 from bootjack.results.presented import Drawings, known
 from bootjack.results.record import Record
 from bootjack.results.result import Result
+from bootjack.results.selection import chosen
 from bootjack.schemes.block import Block, require_separate_series
 from bootjack.schemes.scheme import Scheme
 from bootjack.statistics.adjustment import Covariates, contrasts_under
@@ -54,9 +55,7 @@ class Comparison(Result):
     def _usual_plot(self, terms: int) -> str:
         from bootjack.results.figures import has_two_columns
 
-        if self._summary.arms[0] in (_EACH, _EACH_TERM) or (
-            self._answer and self._analysis.run.streams
-        ):
+        if self._summary.labels or self._summary.arms[0] == _EACH_TERM:
             return "forest"
         if terms == 1 and self._answer and has_two_columns(self._analysis):
             return "estimation"
@@ -65,8 +64,8 @@ class Comparison(Result):
     def _draw(self, kind: str, chosen: Sequence[int] | None, ax: Any, **options: Any) -> Any:
         from bootjack.results.figures import Figures
 
-        if kind == "forest" and chosen is None and self._summary.arms[0] == _EACH:
-            return Figures(self, range(len(self.terms)), ax).forests(_groups_and_metrics(self))
+        if kind == "forest" and chosen is None and self._summary.labels:
+            return Figures(self, range(len(self.terms)), ax).forests()
         return super()._draw(kind, chosen, ax, **options)
 
     @property
@@ -142,7 +141,8 @@ class GroupedResult(Result):
         assert isinstance(self._analysis, Grouped)
         groups = self._analysis.groups
         own = {"group": [g.label for g in groups], "dropped": [g.dropped for g in groups]}
-        return self._with(columns={**self._summary.columns, **own})
+        by = tuple(known(self._recipe).by)
+        return self._with(columns={**self._summary.columns, **own}, by_columns=by * (len(by) > 1))
 
     @property
     def groups(self) -> tuple[Any, ...]:
@@ -247,7 +247,8 @@ class GroupedResult(Result):
         `terms` chooses some of the groups by name. The other parameters are those of `contrasts`.
         """
         recipe, pairs = self._regrouped(within, adjust), list[Group]()
-        groups = [recipe.groups[k] for k in chosen([g.name for g in recipe.groups], terms)]
+        names = [group.name for group in recipe.groups]
+        groups = [recipe.groups[k] for k in chosen(names, terms, names)]
         segments = _segments([group.label for group in groups], recipe.by, within)
         _require_pairs(sum(math.comb(len(own), 2) for own in segments.values()))
         for segment, own in segments.items():
@@ -272,7 +273,7 @@ class GroupedResult(Result):
         `terms` chooses some metrics or groups by name.
         """
         own = self._drawn_together(within)
-        families = own._families(chosen(own.terms, terms), within)
+        families = own._families(own._summary.chosen(terms), within)
         metrics = [metric or own._summary.statistic for _, metric in families]
         return ranked(own, list(families.values()), metrics, better, own._gaps)
 
@@ -290,11 +291,11 @@ class GroupedResult(Result):
 
     def _families(self, terms: Iterable[int], within: Any) -> dict[tuple[Any, str], list[int]]:
         """The terms that are compared with each other, by their segment and metric."""
-        by = self._recipe.by if self._recipe else self._summary.by.split(", ")
-        names, groups, families = self.terms, self.groups, dict[tuple[Any, str], list[int]]()
+        record, families = self._summary, dict[tuple[Any, str], list[int]]()
+        by = record.by_columns or [record.by]
         for k in terms:
-            (segment,) = _segments([groups[k]], by, within)
-            families.setdefault((segment, _metric(names[k], name_of(groups[k]))), []).append(k)
+            (segment,) = _segments([record.columns["group"][k]], by, within)
+            families.setdefault((segment, record.metrics[k]), []).append(k)
         return families
 
     def _regrouped(self, within: Any, adjust: Any) -> Recipe:
@@ -313,12 +314,11 @@ class GroupedResult(Result):
         groups = recipe.groups
         if recipe is not self._recipe:
             analysis = recipe.analysed(groups, recipe.statistics, analysis.options)
-        assert isinstance(analysis, Grouped)
         if dependence(analysis, range(len(analysis.evidence))) and not isinstance(
             recipe.scheme, Block
         ):
-            pairs = zip(analysis.groups, analysis.sources, strict=True)
-            own = {g.name: c.population.sample for g, (c, _) in pairs if c.estimator.terms[0].name}
+            sound = (k for k in range(len(analysis.sources)) if k not in analysis.failed)
+            own = {analysis.labels[k]: analysis.sources[k][0].population.sample for k in sound}
             common = dict(zip(own, on_common_clusters(list(own.values())), strict=True))
             groups = [
                 replace(g, samples=partial(list, [common[g.name]]), streams=("all groups",))
@@ -331,7 +331,7 @@ class GroupedResult(Result):
 
     def _gaps(self, pairs: Sequence[tuple[int, int]]) -> Floats:
         """Simultaneous limits for some terms less others."""
-        recipe, labels = known(self._recipe), list(map(name_of, self.groups))
+        recipe, labels = known(self._recipe), self._summary.labels
         groups = {group.name: group for group in recipe.groups}
         named = dict.fromkeys((labels[a], labels[b]) for a, b in pairs)
         both = [recipe.pair(two, groups[two[0]], groups[two[1]]) for two in named]
@@ -354,23 +354,9 @@ class GroupedResult(Result):
         covariates = None if adjust is None else Covariates(adjust)
         statistics = contrasts_under(recipe.statistics, contrast, None, covariates)
         options = replace(self._analysis.options, simultaneous=is_joint, standard_error=None)
-        metrics = max(Counter(map(name_of, self.groups)).values())
+        metrics = max(Counter(self._summary.labels).values())
         result = Comparison.of(recipe.analysed(pairs, statistics, options, metrics))
         return result._with(adjusted_for=str(covariates or ""))
-
-
-def _metric(term: str, group: str) -> str:
-    """It is empty if the group has only one term."""
-    return term.removeprefix(group).removeprefix(": ")
-
-
-def _groups_and_metrics(contrasts: Result) -> list[tuple[str, str]]:
-    """Of each term. A label may hold a colon too, so the names alone are a last resort."""
-    if contrasts._answer and isinstance(analysis := contrasts._analysis, Grouped):
-        groups = [group.name for group in analysis.groups]
-    else:
-        groups = [term.partition(": ")[0] for term in contrasts.terms]
-    return [(g, _metric(term, g)) for term, g in zip(contrasts.terms, groups, strict=True)]
 
 
 def _two_sided(options: Options) -> Options:
@@ -472,7 +458,7 @@ def _of_pairs(
 def all_pairs(result: Result, contrast: str, terms: Any, simultaneous: bool) -> Comparison:
     if contrast not in CONTRASTS:
         raise InputError(f"Terms have no contrast {contrast!r}. Use {', '.join(CONTRASTS)}.")
-    _require_pairs(math.comb(len(used := chosen(result.terms, terms)), 2))
+    _require_pairs(math.comb(len(used := result._summary.compared(terms)), 2))
     pairs = list(combinations(used, 2))
     return _of_pairs(result, pairs, contrast, simultaneous, result.alternative)
 
@@ -483,10 +469,9 @@ def ranks_of_terms(result: Result, terms: Any, better: Any) -> Ranks:
         return np.array([columns["low"], columns["high"]])
 
     # The contrasts of groups are ranked for each metric.
-    parts, families = _groups_and_metrics(result), dict[str, list[int]]()
-    are_groups = tuple(result._summary.arms[:1]) == (_EACH,)
-    for k in chosen(result.terms, terms):
-        families.setdefault(parts[k][1] if are_groups else "", []).append(k)
+    record, families = result._summary, dict[str, list[int]]()
+    for k in record.compared(terms):
+        families.setdefault(record.metrics[k], []).append(k)
     return ranked(result, list(families.values()), list(families), better, gaps)
 
 

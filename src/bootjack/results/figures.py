@@ -41,19 +41,9 @@ def _function(density: Any) -> Callable[[Floats], Floats] | None:
     return function  # type: ignore[no-any-return]
 
 
-def positions(terms: Sequence[str], term: Any) -> list[int]:
-    """Of the terms that are asked for by name or by position; of all if none is."""
-    places: dict[Any, int] = {key: k for k, name in enumerate(terms) for key in (k, name)}
-    asked = range(len(terms)) if term is None else several("term", term)
-    for one in asked:
-        if not isinstance(one, int | str) or one not in places:
-            raise InputError(f"There is no term {one!r}. The terms are {list(terms[:24])}.")
-    return [places[one] for one in asked]
-
-
 def simulated(record: Record, term: Any, density: Any, ax: Panels) -> Panels:
     """Without replicates, as a forest of each term's mean and central range."""
-    chosen = positions(record.columns["term"], term)
+    chosen = record.chosen(term, "term")
     rows = [record.rows[k] for k in chosen]
     if record.replicates is None and density is None:
         rows = [row | {"estimate": row["mean"]} for row in rows]
@@ -144,12 +134,12 @@ class Figures:
         title = [f"{subject}, {self.record.interval_name}", self.record.arm_names]
         return intervals.forest(rows, title, null, self.ax, self.record.by)
 
-    def forests(self, groups_and_metrics: Sequence[tuple[str, str]]) -> Panels:
+    def forests(self) -> Panels:
         """Of groups' contrasts, with a panel for each metric, since their units differ."""
         record, metrics = self.record, dict[str, list[int]]()
         for k in self.chosen:
-            metrics.setdefault(groups_and_metrics[k][1], []).append(k)
-        failed = metrics.pop("", [])
+            metrics.setdefault(record.metrics[k], []).append(k)
+        failed = metrics.pop("", [])  # a group with no result has one row for all metrics
         if not 1 < len(metrics) <= _MOST_METRICS or record.curves:
             return self.forest()
         height = 1.3 + 0.25 * min(max(map(len, metrics.values())) + len(failed), 120)
@@ -158,7 +148,7 @@ class Figures:
             cast(Any, axes[0].figure).set_size_inches(9.0, height * math.ceil(len(metrics) / 2))
         for ax, (metric, own) in zip(axes, metrics.items(), strict=True):
             places = sorted(own + failed)
-            rows = [record.rows[k] | {"term": groups_and_metrics[k][0]} for k in places]
+            rows = [record.rows[k] | {"term": record.labels[k]} for k in places]
             title = [f"{metric}, {record.interval_name}", record.arm_names]
             intervals.forest(rows, title, record.nulls[own[0]], ax)
         return style.finished(axes)

@@ -1,7 +1,6 @@
 """Answers about several terms at once: their ranks, and a test of them all."""
 
 import math
-import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -18,6 +17,7 @@ from bootjack.inference.terms import SCALES
 from bootjack.results.presented import Drawings, Presented
 from bootjack.results.record import Estimates, Kept, Worded, as_columns
 from bootjack.results.result import Result
+from bootjack.results.selection import chosen
 
 MOST_JOINT = 1000
 _MOST_PAIRS = 120
@@ -125,31 +125,6 @@ class JointTest(_Answer):
         return joint_test(self._summary.rows[0], ax)
 
 
-def chosen(names: Sequence[str], terms: Any) -> list[int]:
-    """By position, by name, or by what several names share: a factor, a metric or a group."""
-    if terms is None:
-        return [k for k, name in enumerate(names) if name != "Intercept" or len(names) == 1]
-    found: list[int] = []
-    for one in several("terms", terms):
-        own = [k for k, name in enumerate(names) if one in (k, name)]
-        if not own and isinstance(one, str):
-            own = [k for k, name in enumerate(names) if _is_part_of(one, name)]
-        if not own:
-            raise InputError(f"There is no term or factor {one!r}. The terms are {listing(names)}.")
-        found += own
-    return list(dict.fromkeys(found))
-
-
-def _is_part_of(typed: str, name: str) -> bool:
-    is_group = name.startswith(f"{typed}: ") or typed in name.partition(": ")[0].split(", ")
-    if is_group or name.endswith((f": {typed}", f" in {typed}", f" of {typed}")):
-        return True
-    factors = re.sub(r"\[.*?\](?=:|$)", "", name).split(":")
-    bare = [re.sub(r"^\w+\(([^,()]*).*\)$", r"\1", factor).strip("`") for factor in factors]
-    asked = sorted(part.strip() for part in typed.split(":"))
-    return asked == sorted(factors) or ("[" in name and asked == sorted(bare))
-
-
 def _usable(
     record: Estimates, families: Sequence[Family], verb: str, least: int = 2
 ) -> list[list[int]]:
@@ -196,7 +171,7 @@ def _drawn(result: Result) -> str:
 def tested(result: Result, terms: Any, null: Any, families: Sequence[Family]) -> JointTest:
     """Under `null="equal"`, the terms of each family are equal."""
     record, names = result._summary, result.terms
-    asked, estimates = chosen(names, terms), np.array(record.columns["estimate"])
+    asked, estimates = record.compared(terms), np.array(record.columns["estimate"])
     title = "all terms" if terms is None else _as_asked(names, terms)
     if is_equality := isinstance(null, str) and null == "equal":
         sets = _usable(record, [[k for k in own if k in asked] for own in families], "compare")
@@ -317,9 +292,8 @@ def _straightened(
     return np.where(fits[:, None], scaled, values), np.where(fits, slopes, 1.0)
 
 
-def _usual_way(result: Result, terms: Family) -> str:
-    is_loss = result._answer and all(result._analysis.evidence[k].term.is_loss for k in terms)
-    return "lower" if is_loss else "higher"
+def _usual_way(record: Estimates, terms: Family) -> str:
+    return "lower" if record.is_loss and all(record.is_loss[k] for k in terms) else "higher"
 
 
 def _signs(better: Any, usual: Mapping[str, str]) -> dict[str, float]:
@@ -350,7 +324,7 @@ def ranked(
     record, names = result._summary, result.terms
     estimates, usable = np.array(record.columns["estimate"]), _usable(record, families, "rank")
     metric_of = {k: metric for own, metric in zip(families, metrics, strict=True) for k in own}
-    signs = _signs(better, {metric_of[own[0]]: _usual_way(result, own) for own in usable})
+    signs = _signs(better, {metric_of[own[0]]: _usual_way(record, own) for own in usable})
     kept, found = _joint_replicates(result), _said_before(record, list(metric_of))
     pairs = [(a, b) for own in usable for place, a in enumerate(own) for b in own[place + 1 :]]
     alpha, is_above = 1.0 - record.level, np.zeros((len(names), len(names)), bool)

@@ -129,17 +129,15 @@ class PermutationTest(Presented):
         test = stepped_down if step_down else p_values
         return per_term(test(statistics, str(alternative), self.exact, self._table.studentized))
 
-    def plot(self, ax: Any = None, *, term: str | None = None) -> Any:
+    def plot(self, ax: Any = None, *, term: Any = None) -> Any:
         """The test statistic under the permutations, with its value on the data.
 
-        There is a panel for each term, or for one `term`. A result that was saved without its
+        There is a panel for each term, or for those of `term`. A result that was saved without its
         replicates shows its p-values.
         """
         from bootjack.results.plots import permutations
 
-        if term is not None and term not in self.terms:
-            raise InputError(f"There is no term {term!r}. Use one of {self.terms}.")
-        chosen = [k for k, name in enumerate(self.terms) if term in (None, name)]
+        chosen = self._table.chosen(term, "term")
         rows = [self._table.rows[k] for k in chosen]
         if (self._lines is None and not self._table.replicates) or len(rows) > _MOST_PANELS:
             return permutations.p_values(rows, ax)

@@ -15,6 +15,7 @@ from bootjack.core.version import __version__
 from bootjack.inference.method import Account
 from bootjack.results.notes import merged
 from bootjack.results.rounding import aligned, last_place, place_of, rounded, rounded_p
+from bootjack.results.selection import chosen, without_label
 
 Row: TypeAlias = dict[str, Any]
 
@@ -77,6 +78,8 @@ class Record(ABC):
     findings: tuple[Finding, ...] = ()
     by: str = ""
     """The columns that name the groups, if they are known."""
+    labels: Sequence[str] = ()
+    """The name of each row's group, with which its term starts."""
     replicates: Kept | None = None
     version: str = __version__
     stored_methods: str | None = None
@@ -109,6 +112,9 @@ class Record(ABC):
     def rows(self) -> list[Row]:
         lines = zip(*self.columns.values(), strict=True)
         return [dict(zip(self.columns, line, strict=True)) for line in lines]
+
+    def chosen(self, terms: Any, option: str = "terms") -> list[int]:
+        return chosen(self.columns["term"], terms, self.labels, option)
 
     @property
     def full_rows(self) -> list[Row]:
@@ -164,6 +170,10 @@ class Estimates(Record):
     """What all the terms estimate, if that is one thing."""
     nulls: Sequence[float] = ()
     """For each term, if the table has p-values."""
+    is_loss: Sequence[bool] = ()
+    """For each term, whether lower is better, if that holds for any."""
+    by_columns: Sequence[str] = ()
+    """Those of `by`, if they are several."""
     n: int | None = None
     population_values: Sequence[float] | None = None
     dispersion: float | None = None
@@ -184,6 +194,18 @@ class Estimates(Record):
             step = (len(rows) - 1) / (_POINTS_SHOWN - 1)
             hidden |= set(rows) - {rows[round(k * step)] for k in range(_POINTS_SHOWN)}
         return replace(self, hidden=frozenset(hidden)) if hidden else self
+
+    @lazy
+    def metrics(self) -> list[str]:
+        """What tells each row from the others of its group. It is empty if there are none."""
+        terms = self.columns["term"]
+        return list(map(without_label, terms, self.labels)) or [""] * len(terms)
+
+    def compared(self, terms: Any) -> list[int]:
+        """The rows for a joint question, which by default leave out an intercept."""
+        rows, names = self.chosen(terms), self.columns["term"]
+        is_as_chosen = terms is not None or self.labels or len(rows) == 1
+        return [k for k in rows if is_as_chosen or names[k] != "Intercept"]
 
     def _briefly(self, terms: Sequence[str]) -> list[str]:
         """Several points of a curve are named as one."""

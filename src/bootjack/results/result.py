@@ -446,7 +446,7 @@ class Result(Presented):
             The others are "methods", "qq", "influence", "convergence", "smoothing" and
             "bandwidths".
         term : name, position, or list of them, optional
-            By default all terms.
+            As in `test`. By default all terms.
         density : function or SciPy distribution, optional
             For "distribution": a theoretical density to draw on top.
         methods, bandwidths : list, optional
@@ -456,9 +456,7 @@ class Result(Presented):
         covariate : str, optional
             For "band": the column along which to draw it.
         """
-        from bootjack.results import figures
-
-        chosen = None if term is None else figures.positions(self.terms, term)
+        chosen = None if term is None else self._summary.chosen(term, "term")
         implied = (kind for kind, option in OPTIONS.items() if option in options)
         curve = "band" if self._summary.curves and chosen is None else ""
         name: str = kind or next(implied, curve) or self._usual_plot(len(chosen or self.terms))

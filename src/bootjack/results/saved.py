@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from bootjack.core.errors import Finding, InputError
+from bootjack.engine.groups import name_of
 from bootjack.results.record import WORDS, Curve, Estimates, Kept, Record, Row, Worded, as_columns
 from bootjack.results.shares import Shares
 from bootjack.results.tested import Tested
@@ -150,6 +151,12 @@ class _Entry:
         self.require(self.value is None, "a number")
         return math.nan
 
+    def texts(self, count: int | None = None) -> tuple[str, ...]:
+        return tuple(map(_Entry.text, self.each(count)))
+
+    def flags(self, count: int) -> tuple[bool, ...]:
+        return tuple(map(_Entry.flag, self.each(count)))
+
     def numbers(self, count: int | None) -> tuple[float, ...]:
         return tuple(item.number() for item in self.each(count))
 
@@ -231,7 +238,7 @@ def _record(table: _Entry, format: int, version: str) -> Record:
             alternative=table.optional("alternative", lambda e: e.one_of(*_ALTERNATIVES), ""),
             n_resamples=table["n_resamples"].whole(2),
             exact=table["exact"].flag(),
-            studentized=tuple(map(_Entry.flag, table["studentized"].each(len(rows)))),
+            studentized=table["studentized"].flags(len(rows)),
         )
     if kind not in _SHARES:
         return Estimates(**common, **_settings(table, kind, rows))
@@ -255,7 +262,7 @@ def _rows(entries: Sequence[_Entry], kind: str) -> list[Row]:
 def _settings(table: _Entry, kind: str, rows: Sequence[Row]) -> dict[str, Any]:
     level, count = table["level"].number(), len(rows)
     table["level"].require(0 < level < 1, "between 0 and 1")
-    arms = tuple(map(_Entry.text, table["arms"].each(2))) if kind == "comparison" else ()
+    arms = table["arms"].texts(2) if kind == "comparison" else ()
     model = table["model"].text() if kind in ("model", "regression") or "model" in table else ""
     sizes = [row["n"] for row in rows]
     if kind == "groups":  # one that failed has no estimate, and its rows were not used
@@ -270,6 +277,9 @@ def _settings(table: _Entry, kind: str, rows: Sequence[Row]) -> dict[str, Any]:
         "n_resamples": table["n_resamples"].whole(2),
         "n_dropped": table["n_dropped"].whole(),
         "arms": arms,
+        "labels": table.optional("labels", lambda e: e.texts(count)) or _first_labels(arms, rows),
+        "by_columns": table.optional("by_columns", _Entry.texts, ()),
+        "is_loss": table.optional("is_loss", lambda e: e.flags(count), ()),
         "adjusted_for": table.optional("adjusted_for", _Entry.text, ""),
         "model": model,
         "statistic": table.optional("statistic", _Entry.text, ""),
@@ -341,6 +351,13 @@ def _open_first_limits(rows: Sequence[Row]) -> None:
         if row.get("open"):
             infinite |= {"width": math.inf, "width_error": math.inf}
         row.update({k: v for k, v in infinite.items() if math.isnan(row.get(k, 0.0))})
+
+
+def _first_labels(arms: Sequence[str], rows: Sequence[Row]) -> tuple[str, ...]:
+    if "group" in rows[0]:
+        return tuple(name_of(row["group"]) for row in rows)
+    metric = re.compile(": (difference in|ratio of|lift in|cohens_d|hedges_g|cliffs_delta)")
+    return tuple(metric.split(row["term"])[0] for row in rows if "each group" in arms[:1])
 
 
 def _first_nulls(kind: str, rows: Sequence[Row]) -> tuple[float, ...]:

@@ -37,12 +37,15 @@ def of(answer: Answer, kind: str) -> Estimates:
     """It costs next to nothing: `completed` adds the rest."""
     analysis, question = answer.analysis, answer.question
     evidence = analysis.evidence
+    is_loss = tuple(e.term.is_loss for e in evidence)
     return Estimates(
         kind=kind,
         columns=_columns(analysis.names, evidence, question, answer.limits, analysis.rows_used()),
         seed=analysis.run.seed,
         findings=answer.findings,
         by=analysis.by,
+        labels=analysis.labels,
+        is_loss=is_loss * any(is_loss),
         level=float(question.confidence.level),
         alternative=question.confidence.alternative,
         simultaneous=bool(question.simultaneous),

@@ -312,6 +312,7 @@ class _ContrastEstimator(ArmsEstimator):
             has_steady_error=a.has_steady_error,
             may_leap=a.may_leap or (name != "difference" and not is_positive),
             is_censored=a.is_censored,
+            is_loss=a.is_loss,
             is_contrast=True,
             limits=limits,
             obstacle=a.obstacle or b.obstacle,
