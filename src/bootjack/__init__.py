@@ -20,7 +20,8 @@ if TYPE_CHECKING:
     from bootjack.models.regression_result import RegressionResult
     from bootjack.models.result import ModelResult
     from bootjack.models.validation_result import Validation
-    from bootjack.results.comparison import Comparison, GroupedResult
+    from bootjack.results.comparison import Comparison
+    from bootjack.results.grouped import GroupedResult
     from bootjack.results.interval import Interval
     from bootjack.results.jointly import JointTest, Ranks
     from bootjack.results.permutation import PermutationTest
@@ -91,7 +92,7 @@ _HOMES = {
     "Interval": "results.interval",
     "Result": "results.result",
     "Comparison": "results.comparison",
-    "GroupedResult": "results.comparison",
+    "GroupedResult": "results.grouped",
     "JointTest": "results.jointly",
     "Ranks": "results.jointly",
     "ModelResult": "models.result",

@@ -18,7 +18,7 @@ from bootjack.inputs.files.source import Source, is_stored, noted
 from bootjack.inputs.samples import gather
 from bootjack.inputs.tables import Reader
 from bootjack.results.choices import Alternative, NanPolicy
-from bootjack.results.comparison import GroupedResult
+from bootjack.results.grouped import GroupedResult
 from bootjack.results.result import Result
 from bootjack.schemes.scheme import Scheme
 from bootjack.statistics.catalog import StatisticLike, columns_read, resolve

@@ -22,7 +22,7 @@ from bootjack.inputs.designs import DesignColumns, split
 from bootjack.inputs.files.source import ADJUSTED, Source, is_stored, noted
 from bootjack.inputs.samples import incomplete_rows, sample_of, with_gaps_named
 from bootjack.inputs.tables import Reader, Table, tables
-from bootjack.results.comparison import GroupedResult, Recipe
+from bootjack.results.grouped import GroupedResult, Recipe
 from bootjack.schemes.scheme import Scheme
 from bootjack.statistics.statistic import Statistic
 

@@ -10,7 +10,8 @@ from bootjack.core.saving import source_paths
 from bootjack.models.regression_result import RegressionResult
 from bootjack.models.result import ModelResult
 from bootjack.models.validation_result import Validation
-from bootjack.results.comparison import Comparison, GroupedResult
+from bootjack.results.comparison import Comparison
+from bootjack.results.grouped import GroupedResult
 from bootjack.results.jointly import JointTest, Ranks
 from bootjack.results.permutation import PermutationTest
 from bootjack.results.record import Record
@@ -74,4 +75,4 @@ def restored(records: Sequence[Record], sources: tuple[str, ...]) -> Any:
     second: Any = records[1]
     if second.kind == "calibration":
         return Calibration(second, first, _sources=sources)
-    return first.followed_by(Comparison(second, None, sources))
+    return first.followed_by(Comparison(second, _sources=sources))

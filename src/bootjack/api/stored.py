@@ -27,7 +27,8 @@ from bootjack.inputs.samples import check_size, gather
 from bootjack.inputs.tables import Reader
 from bootjack.models.glm import Family
 from bootjack.models.regression_result import RegressionResult
-from bootjack.results.comparison import Comparison, Recipe
+from bootjack.results.comparison import Comparison
+from bootjack.results.grouped import Recipe
 from bootjack.results.result import Result
 from bootjack.schemes.scheme import Scheme
 from bootjack.statistics.catalog import class_columns

@@ -64,13 +64,10 @@ def simulate(
     >>> round(bj.simulate(scipy.stats.uniform(0, 2), "max", 10, rng=1).mean, 2)
     1.82
     """
-    seed, statistics = seed_from(rng), resolve(statistic, nan_policy)
-    options = Options(
-        "none", Confidence(level, "two-sided"), seed, workers=workers, progress=progress
-    )
+    options, statistics = Options.from_arguments(locals()), resolve(statistic, nan_policy)
     reader = reader_for(statistics, None, columns)
     return sampling_distribution(
-        source_of(population, seed, columns, paired, nan_policy, reader),
+        source_of(population, options.seed, columns, paired, nan_policy, reader),
         statistics,
         whole_number("n", n, 2, _MOST_ROWS),
         whole_number("n_samples", n_samples, 2, MAX_REPLICATES),
@@ -125,7 +122,7 @@ def coverage(
     """
     study, cells = _study(**locals())
     records = tuple(map(coverage_record, cells))
-    return Coverage.of(records, _caption(study), study.options.seed, study.source.data)
+    return Coverage.of(records, _caption(study), study.options.seed, _sample=study.source.data)
 
 
 @redirects()

@@ -20,14 +20,14 @@ _LEVEL, _DRAWS, _MOST_FOR_SKEW = 0.95, 999, 3.0
 """The resamples of a few units are often singular, so the allowance for skew has a cap."""
 
 
-class Wald(NamedTuple):
+class FTest(NamedTuple):
     statistic: float
     degrees: float
     denominator_degrees: float
     p_value: float
 
 
-def wald(gaps: Floats, lines: Floats, degrees: float, influence: Sequence["Influence"]) -> Wald:
+def wald(gaps: Floats, lines: Floats, degrees: float, influence: Sequence["UnitMoves"]) -> FTest:
     """Whether all `gaps` may be 0, as Hotelling's T-squared with estimated degrees of freedom.
 
     `lines` are their replicates. `degrees` stands in if there is no `influence` to read.
@@ -56,7 +56,7 @@ def wald(gaps: Floats, lines: Floats, degrees: float, influence: Sequence["Influ
     to_f = left / (degrees * count)
     inflation *= min(max(needed * to_f / float(fdtri(count, left, _LEVEL)), 1.0), _MOST_FOR_SKEW)
     statistic = float(np.sum((whitening @ gaps) ** 2)) / inflation * to_f
-    return Wald(statistic, float(count), left, float(fdtrc(count, left, statistic)))
+    return FTest(statistic, float(count), left, float(fdtrc(count, left, statistic)))
 
 
 def _whitening(covariances: Floats) -> Floats:
@@ -93,7 +93,7 @@ def _noise(moves: Floats, degrees: float) -> float:
     return float(max(np.sum(np.sum(moves**2, axis=0) ** 2), if_normal))
 
 
-class Influence(NamedTuple):
+class UnitMoves(NamedTuple):
     """Of the units of one independent sample."""
 
     moves: Floats
@@ -102,7 +102,7 @@ class Influence(NamedTuple):
     is_smooth: bool
 
 
-def influence_on(analysis: Analysis, terms: Sequence[int], slopes: Floats) -> list[Influence]:
+def influence_on(analysis: Analysis, terms: Sequence[int], slopes: Floats) -> list[UnitMoves]:
     """`slopes` is (combinations, terms). The list is empty if that would be costly."""
     readers = readers_of(Source(*analysis.sources[k]) for k in terms)
     samples = [s.collector.run.populations[part].sample for (_, s, part), *_ in readers.values()]
@@ -119,7 +119,7 @@ def influence_on(analysis: Analysis, terms: Sequence[int], slopes: Floats) -> li
         is_smooth = all(not s.evidence.term.robust for _, s, _ in own) and all(
             s.collector.is_smooth(s.index) for _, s, _ in own
         )
-        found.append(Influence(moves * math.sqrt(1.0 - 1.0 / moves.shape[1]), degrees, is_smooth))
+        found.append(UnitMoves(moves * math.sqrt(1.0 - 1.0 / moves.shape[1]), degrees, is_smooth))
     return found
 
 

@@ -43,16 +43,16 @@ class Options:
 
     @classmethod
     def from_arguments(cls, arguments: Mapping[str, Any]) -> "Options":
-        """From the keywords of a public function, whose names are the same in all."""
+        """From the keywords of a public function, which may lack some of the shared ones."""
         errors = arguments.get("standard_error")
         as_given = ("n_resamples", "n_inner", "precision", "simultaneous", "workers", "progress")
         return cls(
-            method_name(arguments["method"]),
-            Confidence(arguments["level"], arguments["alternative"]),
+            method_name(arguments.get("method", "auto")),
+            Confidence(arguments.get("level", 0.95), arguments.get("alternative", "two-sided")),
             seed_from(arguments["rng"]),
             standard_error=Portable(errors) if callable(errors) else errors,
             sources=source_paths(map(arguments.get, ("data", "a", "b"))),
-            **{name: arguments[name] for name in as_given},
+            **{name: arguments[name] for name in as_given if name in arguments},
         )
 
     def __post_init__(self) -> None:

@@ -1,8 +1,9 @@
 """From the data of a permutation test to one pooled sample, and the labels that are shuffled."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from operator import length_hint
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from bootjack.inputs.containers import Array, Columnar, Indexed
 from bootjack.inputs.designs import Split, encode, make_design, split
 from bootjack.inputs.files.source import end_to_end
 from bootjack.inputs.samples import incomplete_rows, sample_of
-from bootjack.inputs.tables import Reader, Table, kept_name
+from bootjack.inputs.tables import Reader, Table, is_name, kept_name
 
 MOST_GROUPS = 256
 LETTERS = "abcdefgh"
@@ -47,6 +48,22 @@ class Pooled:
     edges: Indices
     matched: int
     """How many of the strata are one pair or cluster that has rows in several groups."""
+
+
+def as_samples(data: Any, paired: bool | None) -> Any:
+    """Several samples as a tuple, in which the arrays of an inner tuple are a sample's columns."""
+    if isinstance(data, Mapping) and not paired and len({*map(np.size, data.values())}) > 1:
+        import pandas as pd
+
+        return tuple(pd.Series(values, name=name) for name, values in data.items())
+    if type(data) not in (list, tuple) or not data or any(map(is_name, data)):
+        return data
+    if type(data) is list and len(data) > max(map(length_hint, data)):
+        return data  # they are rows
+    return tuple(
+        dict(enumerate(part)) if type(part) is tuple and part and not is_name(part[0]) else part
+        for part in data
+    )
 
 
 def some_rows(table: Table, rows: Indices) -> Table:

@@ -1,7 +1,7 @@
 """From a result to the arrays that each kind of plot draws."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, cast
@@ -19,7 +19,14 @@ from bootjack.engine.options import several, whole_number
 from bootjack.inference.methods import method_name
 from bootjack.inference.question import Question, resamples_for
 from bootjack.inference.replicates import finite_mean, finite_sd
-from bootjack.results.plots import diagnostics, distributions, intervals, style
+from bootjack.results.plots import (
+    OPTIONS,
+    diagnostics,
+    distributions,
+    intervals,
+    require_kind,
+    style,
+)
 from bootjack.results.plots.distributions import Spread
 from bootjack.results.plots.style import Panels
 from bootjack.results.presented import kept_by
@@ -39,6 +46,21 @@ def _function(density: Any) -> Callable[[Floats], Floats] | None:
     if function is not None and not callable(function):
         raise InputError(f"The density is {density!r}. Pass a function or a SciPy distribution.")
     return function  # type: ignore[no-any-return]
+
+
+def kind_for(
+    result: Result, kind: str | None, chosen: Sequence[int] | None, options: Mapping[str, Any]
+) -> str:
+    """The plot that was asked for, or that the options imply, or else the usual one."""
+    implied = (kind for kind, option in OPTIONS.items() if option in options)
+    curve = "band" if result._summary.curves and chosen is None else ""
+    name = kind or next(implied, curve) or result._usual_plot(len(chosen or result.terms))
+    if not (kind or options or curve or result._answer):  # a loaded result draws what it can
+        name = "distribution" if result._summary.replicates and name != "forest" else "forest"
+    require_kind(name)
+    if unknown := options.keys() - {OPTIONS.get(name)}:
+        raise InputError(f"The {name} plot has no option {min(unknown)!r}. Leave it out.")
+    return name
 
 
 def simulated(record: Record, term: Any, density: Any, ax: Panels) -> Panels:
@@ -194,7 +216,7 @@ class Figures:
         is_location = any(word in term.name for word in _LOCATIONS)
         levels = [term.columns[arm] if is_location else math.nan for arm in "ab"]
         arms = [
-            distributions.Arm(name, sample.column(c), sample.observations, level)
+            distributions.ArmValues(name, sample.column(c), sample.observations, level)
             for name, (sample, c), level in zip(self.record.arms, columns, levels, strict=True)
         ]
         names = {sample.names[c] for sample, c in columns}

@@ -2,22 +2,22 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
 from bootjack.core.arrays import Flags, Floats
 from bootjack.core.errors import Finding, InputError, listing
 from bootjack.core.messages import few_in_words, in_words, keyword
-from bootjack.engine.joint import Wald, influence_on, surely_above, wald
+from bootjack.engine.joint import FTest, influence_on, surely_above, wald
 from bootjack.engine.options import numbers_for, several
 from bootjack.inference.question import Confidence
 from bootjack.inference.terms import SCALES
-from bootjack.results.presented import Drawings, Presented
-from bootjack.results.record import Estimates, Kept, Worded, as_columns
+from bootjack.results.presented import Presented
+from bootjack.results.record import Estimates, Kept, as_columns
 from bootjack.results.result import Result
 from bootjack.results.selection import chosen
+from bootjack.results.worded import Worded
 
 MOST_JOINT = 1000
 _MOST_PAIRS = 120
@@ -28,34 +28,14 @@ Family = Sequence[int]
 """The positions of terms that are compared with each other."""
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class _Answer(Presented):
-    _summary: Worded
-    _sources: tuple[str, ...] = ()
-
-    _kind: ClassVar[str]
-    _figure: ClassVar[str]
-
-    @property
-    def _record(self) -> Worded:
-        return self._summary
+class _FollowUp(Presented):
+    """The answer to a question about another result."""
 
     def _kept(self) -> Kept:
         raise InputError("This result has no replicates. Save those of the result that it is from.")
 
-    def drawings(self) -> Drawings:
-        return {self._figure: self.plot}
 
-    def _column(self, name: str) -> Floats:
-        return np.array(self._summary.columns[name], np.float64)
-
-    @property
-    def findings(self) -> tuple[Finding, ...]:
-        """What a reader of the result should know."""
-        return self._summary.findings
-
-
-class Ranks(_Answer):
+class Ranks(_FollowUp):
     """The result of `ranks`. Rank 1 is the best, and arrays are in the order of its own `terms`."""
 
     _kind = "ranks"
@@ -98,7 +78,7 @@ class Ranks(_Answer):
         return ranks(self._summary.rows, self._summary.by, ax)
 
 
-class JointTest(_Answer):
+class JointTest(_FollowUp):
     """The result of `test`: one p-value for several terms."""
 
     _kind = "test"
@@ -107,16 +87,16 @@ class JointTest(_Answer):
     @property
     def statistic(self) -> float:
         """The F statistic."""
-        return float(self._column("statistic")[0])
+        return float(self._column("statistic"))
 
     @property
     def degrees(self) -> tuple[int, float]:
         """The F distribution's degrees of freedom. The first counts the independent conditions."""
-        return int(self._column("degrees")[0]), float(self._column("denominator_degrees")[0])
+        return int(self._column("degrees")), float(self._column("denominator_degrees"))
 
     def p_value(self) -> float:
         """How often chance alone would put the terms so far from the hypothesis."""
-        return float(self._column("p_value")[0])
+        return float(self._column("p_value"))
 
     def plot(self, ax: Any = None) -> Any:
         """Draw the statistic on its distribution under the hypothesis, and return the Axes."""
@@ -227,11 +207,11 @@ def tested(result: Result, terms: Any, null: Any, families: Sequence[Family]) ->
         f"Tipton 2018), with degrees of freedom from {source}{size}",
     )
     own.warn(set(record.findings))
-    return JointTest(own, result._sources)
+    return JointTest(own, _sources=result._sources)
 
 
 def _about_a_test(
-    record: Estimates, asked: Sequence[int], used: Sequence[int], n_complete: int, test: Wald
+    record: Estimates, asked: Sequence[int], used: Sequence[int], n_complete: int, test: FTest
 ) -> Iterator[Finding]:
     """`n_complete` resamples gave a value to all the terms that were used."""
     yield from _said_before(record, asked)
@@ -368,7 +348,7 @@ def ranked(
         f" ({order}). Simultaneous {level} confidence intervals for the ranks (Mogstad et al. "
         f"2024) were read from {how}. The share in which each was best came from {_drawn(result)}",
     )
-    return Ranks(summary, result._sources)
+    return Ranks(summary, _sources=result._sources)
 
 
 def _from_own_limits(result: Result, kept: Kept, terms: Sequence[int], alpha: float) -> Flags:

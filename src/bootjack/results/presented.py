@@ -1,16 +1,18 @@
-"""The ways of showing an answer, which every kind of result has."""
+"""What every kind of result has: its record, and the ways of showing and saving it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
 from bootjack.core import saving
-from bootjack.core.errors import InputError
+from bootjack.core.errors import Finding, InputError
+from bootjack.inputs.tables import Note
 from bootjack.results import formats
 from bootjack.results.formats import FORMATS, IMAGES, PAGES, TABLES, encoded, ending
+from bootjack.results.interval import PerTerm, per_term
 from bootjack.results.record import Kept, Record
 
 if TYPE_CHECKING:
@@ -21,29 +23,61 @@ Drawings = dict[str, Callable[[], Any]]
 """For each caption, a function that draws a new figure and returns its axes."""
 
 
+@dataclass(frozen=True, eq=False, repr=False)
 class Presented(ABC):
-    _sources: tuple[str, ...]
+    _summary: Record
+    """The record, without any columns that are costly."""
+    _sources: tuple[str, ...] = field(default=(), kw_only=True)
     """The paths that it was read or made from, which it must not be saved over."""
+    _replicates: Kept | None = field(default=None, kw_only=True)
+    """Those that are not in the record, and so are saved only on request."""
+
+    _kind: ClassVar[str]
+    _figure: ClassVar[str]
+    """The caption of its plot."""
+
+    @abstractmethod
+    def plot(self) -> Any: ...
 
     @property
-    @abstractmethod
+    def seed(self) -> int:
+        """Pass it as ``rng`` to get this result again."""
+        return self._summary.seed
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        """What a reader of the result should know."""
+        return self._summary.findings
+
+    @property
     def _record(self) -> Record:
-        """Its own table."""
+        return self._summary
 
     def records(self) -> list[Record]:
         """The tables as plain records, which is all that the formats read."""
         return [self._record]
 
-    @abstractmethod
     def drawings(self) -> Drawings:
         """The figures of the HTML page."""
+        return {self._figure: self.plot}
 
-    @abstractmethod
-    def plot(self) -> Any: ...
+    def _column(self, name: str) -> PerTerm:
+        return per_term(self._summary.columns[name])
 
-    @abstractmethod
     def _kept(self) -> Kept:
         """The replicates of the first table."""
+        return self._replicates or kept_by(self._summary)
+
+    def _with(self, **changes: Any) -> Self:
+        return replace(self, _summary=replace(self._summary, **changes))
+
+    def _with_notes(self, notes: Sequence[Note]) -> Self:
+        """With what reading the data's files had to say."""
+        return self._with(findings=(*(note.finding for note in notes), *self.findings))
+
+    def _warned(self) -> Self:
+        self._summary.warn()
+        return self
 
     def records_with(self, replicates: bool | None) -> list[Record]:
         """With the replicates or without; for None, with them only if they were loaded."""

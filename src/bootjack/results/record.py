@@ -23,10 +23,12 @@ WORDS = ("term", "method", "scheme")
 """The columns that hold text."""
 DERIVED = "derived from the "
 """Starts the name of a model whose table holds functions of its parameters."""
-_HEADINGS = {
+HEADINGS = {
     "standard_error": "std. error",
     "model_standard_error": "model std. error",
     "p_value": "p",
+    "adjusted_p_value": "adjusted p",
+    "expected": "if no effect",
     "variance_saved": "variance saved",
     "share_best": "best in",
     "statistic": "F",
@@ -258,10 +260,8 @@ class Estimates(Record):
         size = f"n = {least}{f' to {most}' * (least != most)}"
         each = " in each group" if "group" in self.columns else " for each estimate"
         has_summaries = any(finding.code == "summary-rows" for finding in self.findings)
-        kind = "incomplete" + " or summary" * has_summaries + " row" + "s" * (self.n_dropped > 1)
-        dropped = f", after leaving out {self.n_dropped:,} {kind}" * bool(self.n_dropped)
         each *= self._sizes_differ or self.n != self.columns["n"][0]
-        last = f"The sample size was {size}{each}{dropped}"
+        last = f"The sample size was {size}{each}{left_out(self.n_dropped, has_summaries)}"
         return " ".join([*sentences, last])
 
     def _subject(self) -> Iterator[str]:
@@ -362,7 +362,7 @@ class Estimates(Record):
         further = [name for name in self.columns if name not in (*_USUAL, *_UNSHOWN)]
         names = [*_USUAL, *["n"] * self._sizes_differ, *filter(self._tells, further)]
         first = f"{self.by or self.arms[0]} vs {self.arms[1]}" if self.arms else self.by or "term"
-        lines = [[first, *(_HEADINGS.get(name, name) for name in names), "method"]]
+        lines = [[first, *(HEADINGS.get(name, name) for name in names), "method"]]
         places = [last_place(row, self.n_resamples) for row in self.rows]
         for k, (row, null) in enumerate(zip(self.rows, self.nulls, strict=False)):
             # A ratio is read on a log scale, where rounding to 0 would lose all of it.
@@ -412,43 +412,16 @@ class Estimates(Record):
         return any(values) if column == "dropped" else any(value == value for value in values)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Worded(Record):
-    """Ranks or a test, with the caption and the methods as they were written."""
-
-    details: str
-    done: str = ""
-
-    @property
-    def caption(self) -> str:
-        return f"{self.details}; seed {self.seed}"
-
-    def _what_was_done(self) -> str:
-        return self.done
-
-    def holds_words(self, headings: Sequence[str]) -> list[bool]:
-        return [True, *[False] * (len(headings) - 1)]
-
-    def cells(self) -> list[list[str]]:
-        names = list(self.columns)[1:]
-        first = "hypothesis" if self.kind == "test" else self.by or "term"
-        lines = [[r["term"], *(format(r[n], _SPECS.get(n, "g")) for n in names)] for r in self.rows]
-        return [[first, *(_HEADINGS.get(name, name) for name in names)], *lines]
-
-
-_SPECS = {
-    "estimate": ".5g",
-    "share_best": ".1%",
-    "statistic": ".2f",
-    "denominator_degrees": ".1f",
-    "p_value": "#.2g",
-}
-
-
 def as_columns(rows: Sequence[Mapping[str, Any]]) -> dict[str, list[Any]]:
     """A row that lacks a column has NaN there."""
     names = dict.fromkeys(name for row in rows for name in row)
     return {name: [row.get(name, math.nan) for row in rows] for name in names}
+
+
+def left_out(rows: int, has_summaries: bool = False) -> str:
+    """It follows the sample size."""
+    kind = "incomplete" + " or summary" * has_summaries + " row" + "s" * (rows > 1)
+    return f", after leaving out {rows:,} {kind}" * bool(rows)
 
 
 def for_a_paper(model: str) -> str:

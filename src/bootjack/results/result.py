@@ -3,12 +3,12 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from bootjack.core.arrays import Floats
-from bootjack.core.errors import Finding, InputError, listing, warn
+from bootjack.core.errors import InputError, listing, warn
 from bootjack.core.lazy import lazy
 from bootjack.core.messages import keyword
 from bootjack.core.sample import renumbered
@@ -25,8 +25,8 @@ from bootjack.inputs.tables import Note
 from bootjack.results import summary
 from bootjack.results.choices import Alternative, ContrastName
 from bootjack.results.interval import Interval, PerTerm, one_method, per_resample, per_term
-from bootjack.results.plots import CAPTIONS, OPTIONS, PlotKind, require_kind
-from bootjack.results.presented import Drawings, Presented, kept_by, known
+from bootjack.results.plots import CAPTIONS, PlotKind
+from bootjack.results.presented import Drawings, Presented, known
 from bootjack.results.record import Estimates, Kept
 from bootjack.statistics.statistic import IndexUse
 
@@ -63,19 +63,18 @@ class Result(Presented):
     """
 
     _summary: Estimates
-    """The record, without the columns that are costly."""
     _answer: Answer | None = None
     """None if the result was loaded."""
-    _sources: tuple[str, ...] = ()
 
-    _kind: ClassVar[str] = "estimates"
+    _kind = "estimates"
 
     @classmethod
     def of(cls, analysis: Analysis, **more: Any) -> Self:
         """The answer to the options' own question."""
         options = analysis.options
         answer = analysis.answer(options.method, options.confidence, options.simultaneous)
-        return cls(summary.of(answer, cls._kind), answer, options.sources, **more)._completed()
+        record = summary.of(answer, cls._kind)
+        return cls(record, answer, _sources=options.sources, **more)._completed()
 
     @classmethod
     def announced(cls, analysis: Analysis, **more: Any) -> Self:
@@ -86,20 +85,10 @@ class Result(Presented):
         """With what its own kind adds to the record."""
         return self
 
-    def _warned(self) -> Self:
-        self._summary.warn()
-        return self
-
-    def _with(self, **changes: Any) -> Self:
-        return replace(self, _summary=replace(self._summary, **changes))
-
     def _with_notes(self, notes: Sequence[Note]) -> Self:
-        """With what reading the data's files had to say."""
         self._analysis.file_notes = notes
-        return self._with(
-            findings=(*(note.finding for note in notes), *self.findings),
-            n_dropped=self.n_dropped + sum(note.rows for note in notes),
-        )
+        dropped = self.n_dropped + sum(note.rows for note in notes)
+        return super()._with_notes(notes)._with(n_dropped=dropped)
 
     @lazy
     def _record(self) -> Estimates:
@@ -114,7 +103,7 @@ class Result(Presented):
         return known(self._answer).question
 
     def _kept(self) -> Kept:
-        return summary.kept(self._answer, self._lines) if self._answer else kept_by(self._summary)
+        return summary.kept(self._answer, self._lines) if self._answer else super()._kept()
 
     if not TYPE_CHECKING:  # or type checkers would accept any name
 
@@ -141,27 +130,27 @@ class Result(Presented):
     @property
     def estimate(self) -> PerTerm:
         """The statistic's value on your data."""
-        return per_term(self._summary.columns["estimate"])
+        return self._column("estimate")
 
     @property
     def standard_error(self) -> PerTerm:
         """That of the finite replicates, or NaN for a model's term that rests on a single unit."""
-        return per_term(self._summary.columns["standard_error"])
+        return self._column("standard_error")
 
     @property
     def bias(self) -> PerTerm:
         """The mean of the finite replicates, less `population_value`."""
-        return per_term(self._summary.columns["bias"])
+        return self._column("bias")
 
     @property
     def low(self) -> PerTerm:
         """The lower limit of the confidence interval."""
-        return per_term(self._summary.columns["low"])
+        return self._column("low")
 
     @property
     def high(self) -> PerTerm:
         """The upper limit of the confidence interval."""
-        return per_term(self._summary.columns["high"])
+        return self._column("high")
 
     @property
     def methods(self) -> tuple[str, ...]:
@@ -182,11 +171,6 @@ class Result(Presented):
     def alternative(self) -> str:
         """Whether the interval and the test have two sides, or which one."""
         return self._summary.alternative
-
-    @property
-    def findings(self) -> tuple[Finding, ...]:
-        """What a reader of the result should know."""
-        return self._summary.findings
 
     @property
     def monte_carlo_error(self) -> tuple[PerTerm, PerTerm]:
@@ -223,11 +207,6 @@ class Result(Presented):
     def n_resamples(self) -> int:
         """How many resamples were drawn."""
         return self._summary.n_resamples
-
-    @property
-    def seed(self) -> int:
-        """Pass it as ``rng`` to get this result again."""
-        return self._summary.seed
 
     @property
     def replicates(self) -> Floats:
@@ -307,7 +286,7 @@ class Result(Presented):
         """
         is_own = null is None and method is None and self._is_own(None, alternative, simultaneous)
         if is_own and not step_down and "p_value" in self._summary.columns:
-            return per_term(self._summary.columns["p_value"])
+            return self._column("p_value")
         question = self._analysis.question(*self._asked(method, None, alternative, simultaneous))
         test = question.step_down if step_down else question.p_values
         nulls = self._nulls(null)
@@ -356,7 +335,7 @@ class Result(Presented):
         """
         if self._answer is None:
             record = summary.derived(self._summary, function, null, method, level)
-            return Result(record, None, self._sources)._warned()
+            return Result(record, _sources=self._sources)._warned()
         derived = Result.of(
             derive(self._answer, function, null, self._options(method, level, None))
         )
@@ -456,16 +435,10 @@ class Result(Presented):
         covariate : str, optional
             For "band": the column along which to draw it.
         """
+        from bootjack.results.figures import kind_for
+
         chosen = None if term is None else self._summary.chosen(term, "term")
-        implied = (kind for kind, option in OPTIONS.items() if option in options)
-        curve = "band" if self._summary.curves and chosen is None else ""
-        name: str = kind or next(implied, curve) or self._usual_plot(len(chosen or self.terms))
-        if not (kind or options or curve or self._answer):  # a loaded result draws what it can
-            name = "distribution" if self._summary.replicates and name != "forest" else "forest"
-        require_kind(name)
-        if unknown := options.keys() - {OPTIONS.get(name)}:
-            raise InputError(f"The {name} plot has no option {min(unknown)!r}. Leave it out.")
-        return self._draw(name, chosen, ax, **options)
+        return self._draw(kind_for(self, kind, chosen, options), chosen, ax, **options)
 
     def _draw(self, kind: str, chosen: Sequence[int] | None, ax: Any, **options: Any) -> Any:
         from bootjack.results.figures import Figures

@@ -12,9 +12,8 @@ import numpy as np
 
 from bootjack.core.errors import Finding, InputError
 from bootjack.engine.groups import name_of
-from bootjack.results.record import WORDS, Curve, Estimates, Kept, Record, Row, Worded, as_columns
-from bootjack.results.shares import Shares
-from bootjack.results.tested import Tested
+from bootjack.results.record import WORDS, Curve, Estimates, Kept, Record, Row, as_columns
+from bootjack.results.worded import PermutationRecord, StudyRecord, Worded
 
 FORMAT = 2
 SECOND_TABLES = {"comparison": "contrasts", "calibration": "calibration"}
@@ -40,7 +39,7 @@ _COLUMNS = {
 }
 """Those that each kind must have. Any further ones hold numbers."""
 _ALTERNATIVES = ("two-sided", "less", "greater")
-_SHARES = ("simulation", "coverage", "power", "calibration")
+_STUDIES = ("simulation", "coverage", "power", "calibration")
 _APART = (
     "columns",
     "costly_columns",
@@ -232,7 +231,7 @@ def _record(table: _Entry, format: int, version: str) -> Record:
     if kind in ("ranks", "test"):
         return Worded(**common, details=table["details"].text())
     if kind == "permutation":
-        return Tested(
+        return PermutationRecord(
             **common,
             details=table["details"].text(),
             alternative=table.optional("alternative", lambda e: e.one_of(*_ALTERNATIVES), ""),
@@ -240,9 +239,9 @@ def _record(table: _Entry, format: int, version: str) -> Record:
             exact=table["exact"].flag(),
             studentized=table["studentized"].flags(len(rows)),
         )
-    if kind not in _SHARES:
+    if kind not in _STUDIES:
         return Estimates(**common, **_settings(table, kind, rows))
-    return Shares(
+    return StudyRecord(
         **common, details=table["details"].text() if format > 1 else _details(table, kind)
     )
 

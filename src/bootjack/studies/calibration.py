@@ -66,7 +66,7 @@ class Calibration(Grid):
     result: Result
 
     _kind = "calibration"
-    _figure_caption = "The length and coverage of the interval at each bandwidth and constant."
+    _figure = "The length and coverage of the interval at each bandwidth and constant."
 
     @property
     def bandwidth(self) -> float:
@@ -83,6 +83,11 @@ class Calibration(Grid):
     def is_symmetric(self) -> bool:
         """False if the data were evidently skewed, so that `k` was not searched."""
         return self.result.method == "symmetric"
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        """Those of its `result`."""
+        return self.result.findings
 
     def _kept(self) -> Kept:
         return self.result._kept()
@@ -158,7 +163,7 @@ def search(
     chosen: Analysis = analyse([sample], [statistics[k]], schemes[h], options)
     result = Result.of(chosen)
     result = result._with(findings=(*notes, *result.findings))
-    return Calibration.of(records, caption, options.seed, result)
+    return Calibration.of(records, caption, options.seed, result=result)
 
 
 def _require_usable(sample: Sample) -> None:

@@ -20,7 +20,7 @@ from bootjack.inference.question import Confidence
 from bootjack.schemes.scheme import Scheme
 from bootjack.statistics.functions import UserFunction
 from bootjack.statistics.statistic import Statistic
-from bootjack.studies.sources import Source
+from bootjack.studies.sources import KnownPopulation
 
 T = TypeVar("T")
 
@@ -46,7 +46,9 @@ def first_usable(answer: Callable[[int], T]) -> T:
     return answer(_TRIES)
 
 
-def on_one_grid(statistics: Sequence[Statistic], source: Source, n: int) -> list[Statistic]:
+def on_one_grid(
+    statistics: Sequence[Statistic], source: KnownPopulation, n: int
+) -> list[Statistic]:
     """A curve takes its points from a sample of its own, so that all the others share them."""
 
     def spare(k: int) -> Iterator[Sample]:  # only a curve asks for it
@@ -69,7 +71,7 @@ class Cell:
 
 @dataclass(frozen=True)
 class Study:
-    source: Source
+    source: KnownPopulation
     statistics: Sequence[Statistic]
     methods: Sequence[str]
     confidences: Sequence[Confidence]

@@ -1,7 +1,6 @@
 """A statistic's sampling distribution under a known population."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -17,30 +16,25 @@ from bootjack.results.presented import kept_by
 from bootjack.results.record import Kept
 from bootjack.statistics.statistic import Estimator, Statistic
 from bootjack.studies.repeating import first_usable, on_one_grid, unless_unusable
-from bootjack.studies.sources import Source
+from bootjack.studies.sources import KnownPopulation
 from bootjack.studies.summaries import Grid
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Simulation(Grid):
     """The statistic on many samples. Figures are floats for one term, and arrays for several."""
 
-    _lines: Floats | None = None
-
     _kind = "simulation"
-    _figure_caption = "The sampling distribution."
+    _figure = "The sampling distribution."
 
     def plot(self, ax: Any = None, *, term: Any = None, density: Any = None) -> Any:
         """The distribution of each term. The parameters are those of `Result.plot`."""
         from bootjack.results import figures
 
-        return figures.simulated(
-            self.records_with(self._lines is not None or None)[0], term, density, ax
-        )
+        record = self.records_with(bool(self._replicates) or None)[0]
+        return figures.simulated(record, term, density, ax)
 
     def _kept(self) -> Kept:
-        lines = self._lines
-        return kept_by(self._summary) if lines is None else Kept(lines, [0.0] * len(lines))
+        return self._replicates or kept_by(self._summary)
 
     @property
     def terms(self) -> tuple[str, ...]:
@@ -61,7 +55,11 @@ class Simulation(Grid):
 
 
 def sampling_distribution(
-    source: Source, statistics: Sequence[Statistic], n: int, n_samples: int, options: Options
+    source: KnownPopulation,
+    statistics: Sequence[Statistic],
+    n: int,
+    n_samples: int,
+    options: Options,
 ) -> Simulation:
     population, statistics = source.population(n), on_one_grid(statistics, source, n)
 
@@ -92,7 +90,9 @@ def sampling_distribution(
         f"{n_samples:,} samples of n = {n:,}; low and high hold the central "
         f"{100 * options.confidence.level:.10g}%"
     )
-    return Simulation.of(records, caption, options.seed, lines)
+    return Simulation.of(
+        records, caption, options.seed, _replicates=Kept(lines, [0.0] * len(lines))
+    )
 
 
 def _record(name: str, line: Floats, options: Options) -> dict[str, Any]:

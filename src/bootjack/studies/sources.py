@@ -31,7 +31,7 @@ from bootjack.statistics.statistic import Statistic
 _LARGE = 1 << 20
 
 
-class Source(ABC):
+class KnownPopulation(ABC):
     """Sample k of size n depends on nothing but k, n and the seed."""
 
     is_thread_safe = True
@@ -58,7 +58,7 @@ class Source(ABC):
             large = self.samples(-1, _LARGE)
             if len(large) > 1 or large[0].n != _LARGE:
                 return np.concatenate([e.estimate for s in statistics for e in s.bind(large)])
-            population = _Drawn(large[0], n)  # so that a sum is that of n rows
+            population = _FreshRows(large[0], n)  # so that a sum is that of n rows
         values = []
         for estimator in (e for s in statistics for e in s.bind([population.sample])):
             ideal = population.ideal(
@@ -74,20 +74,20 @@ class Source(ABC):
 
 def source_of(
     population: Any, seed: int, columns: Any, paired: bool | None, nan_policy: str, reader: Reader
-) -> Source:
+) -> KnownPopulation:
     if is_distribution(population):
         if getattr(population, "numargs", 0) and hasattr(population, "freeze"):
             raise InputError(
                 f"The population needs its parameters: {population.name}({population.shapes})."
             )
-        return _Distribution(population, seed, reader)
+        return _FromDistribution(population, seed, reader)
     if callable(population):
-        return _Function(population, seed, paired, nan_policy, reader)
+        return _FromFunction(population, seed, paired, nan_policy, reader)
     samples = gather(population, columns, paired, nan_policy, reader)
-    return _DataSet(samples, seed, paired, reader)
+    return _FromData(samples, seed, paired, reader)
 
 
-class _Distribution(Source):
+class _FromDistribution(KnownPopulation):
     def __init__(self, distribution: Any, seed: int, reader: Reader) -> None:
         super().__init__(seed, None, reader)
         self._distribution = distribution
@@ -104,7 +104,7 @@ class _Distribution(Source):
         return Simulated(self.samples(-1, n)[0], n, model, fitted, "the population")
 
 
-class _Function(Source):
+class _FromFunction(KnownPopulation):
     is_thread_safe = False
 
     def __init__(
@@ -135,7 +135,7 @@ class _Function(Source):
         return None
 
 
-class _DataSet(Source):
+class _FromData(KnownPopulation):
     def __init__(self, whole: list[Sample], seed: int, paired: bool | None, reader: Reader) -> None:
         super().__init__(seed, paired, reader)
         self._whole = whole
@@ -156,10 +156,10 @@ class _DataSet(Source):
         ]
 
     def population(self, n: int) -> Population | None:
-        return _Drawn(self._whole[0], n) if len(self._whole) == 1 else None
+        return _FreshRows(self._whole[0], n) if len(self._whole) == 1 else None
 
 
-class _Drawn(Rows):
+class _FreshRows(Rows):
     """Samples of n rows in their own right, not resamples that stand for the whole data set."""
 
     def draw(self, stream: Stream, start: int, stop: int, demand: Demand) -> Any:

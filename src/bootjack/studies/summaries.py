@@ -2,68 +2,35 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, Self
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 
 from bootjack.core.arrays import Flags, Floats
-from bootjack.core.errors import Finding, InputError
+from bootjack.core.errors import InputError
 from bootjack.inference.replicates import finite_mean, finite_sd
-from bootjack.inputs.tables import Note
-from bootjack.results.interval import PerTerm, per_term
-from bootjack.results.presented import Drawings, Presented, known
+from bootjack.results.interval import PerTerm
+from bootjack.results.presented import Presented, known
 from bootjack.results.record import Kept, Row, as_columns
-from bootjack.results.shares import Shares
+from bootjack.results.worded import StudyRecord
 from bootjack.studies.repeating import Cell
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Grid(Presented):
     """Rows of figures from a simulation."""
 
-    _summary: Shares
-    _sources: tuple[str, ...] = field(default=(), kw_only=True)
-
-    _kind: ClassVar[str]
-    _figure_caption: ClassVar[str]
-
     @classmethod
-    def of(cls, rows: Sequence[Row], details: str, seed: int, *more: Any) -> Self:
-        return cls(
-            Shares(kind=cls._kind, columns=as_columns(rows), seed=seed, details=details), *more
-        )
-
-    @property
-    def _record(self) -> Shares:
-        return self._summary
-
-    @property
-    def seed(self) -> int:
-        """Pass it as ``rng`` to get this result again."""
-        return self._summary.seed
+    def of(cls, rows: Sequence[Row], details: str, seed: int, **more: Any) -> Self:
+        record = StudyRecord(kind=cls._kind, columns=as_columns(rows), seed=seed, details=details)
+        return cls(record, **more)
 
     @property
     def caption(self) -> str:
         return self._summary.caption
 
-    @property
-    def findings(self) -> tuple[Finding, ...]:
-        return tuple(finding for record in self.records() for finding in record.findings)
-
-    def _column(self, name: str) -> PerTerm:
-        return per_term(self._summary.columns[name])
-
     def _kept(self) -> Kept:
         raise InputError("This study keeps no replicates. Leave out `replicates`.")
-
-    def _with_notes(self, notes: Sequence[Note]) -> Self:
-        """With what reading the data's files had to say."""
-        findings = tuple(note.finding for note in notes)
-        return replace(self, _summary=replace(self._summary, findings=findings))
-
-    def drawings(self) -> Drawings:
-        return {self._figure_caption: self.plot}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -78,7 +45,7 @@ class Coverage(Grid):
     _sample: Callable[[int, int], Any] | None = None
 
     _kind = "coverage"
-    _figure_caption = "Coverage, with two simulation errors to each side."
+    _figure = "Coverage, with two simulation errors to each side."
 
     def plot(self, ax: Any = None) -> Any:
         """Coverage against the size, or else against the first option that varies."""
@@ -130,7 +97,7 @@ class Power(Grid):
     """A row for each size, scheme, method, level, term and effect."""
 
     _kind = "power"
-    _figure_caption = "Power, with two simulation errors to each side."
+    _figure = "Power, with two simulation errors to each side."
 
     def plot(self, ax: Any = None) -> Any:
         """Power against the effect, or else against the first option that varies."""

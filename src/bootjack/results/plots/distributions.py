@@ -107,7 +107,7 @@ _MOST_POINTS, _MOST_PAIRS = 1000, 150
 
 
 @dataclass(frozen=True)
-class Arm:
+class ArmValues:
     name: str
     values: Floats
     n: int
@@ -116,7 +116,12 @@ class Arm:
 
 
 def estimation(
-    arms: Sequence[Arm], paired: bool, measure: str, spread: Spread, null: float, ax: Panels = None
+    arms: Sequence[ArmValues],
+    paired: bool,
+    measure: str,
+    spread: Spread,
+    null: float,
+    ax: Panels = None,
 ) -> Panels:
     data, contrast = axes = style.panels(ax, 2)
     _draw_arms(data, arms, paired)
@@ -128,7 +133,7 @@ def estimation(
     return style.finished(axes)
 
 
-def _draw_arms(ax: Axes, arms: Sequence[Arm], paired: bool) -> None:
+def _draw_arms(ax: Axes, arms: Sequence[ArmValues], paired: bool) -> None:
     jitter, most = np.random.default_rng(0), _MOST_PAIRS if paired else _MOST_POINTS
     points = []
     for place, (arm, colour) in enumerate(zip(arms, style.COLOURS, strict=False)):
