@@ -270,6 +270,7 @@ def mediate(
     families = [*[mediator_family] * (len(texts) - 1), family]
     model = fit_mediation(texts, families, collected(data), treatment, values, roles, nan_policy)
     result = ModelResult.bootstrap(model, model.quantities(), scheme, options)
+    result = replace(result, _is_derived=True)
     return noted(result._with(statistic="effect", subject=model.account()), data)
 
 

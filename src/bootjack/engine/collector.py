@@ -165,7 +165,7 @@ class Collector:
     def degrees(self) -> Floats:
         """Of each term's variance."""
         if self.design.crossed:  # the cells are many, and only the model knows what they are worth
-            return np.array([max(getattr(t, "degrees", 1.0), 1.0) for t in self.estimator.terms])
+            return np.array([max(t.degrees, 1.0) for t in self.estimator.terms])
         designs = [population.sample.design for population in self.run.populations]
         each = np.concatenate([d.stratum_counts - 1 for d in designs], dtype=np.float64)
         if each.size == 1 or each.min() > 500:

@@ -92,10 +92,8 @@ class _Composed(Estimator):
         self.bases = list(dict.fromkeys(source.collector for source in sources))
         self.demand, self.index_use = self.bases[0].run.demand, self.bases[0].run.index_use
         # Shuffled or rescaled replicates are not what drawing again would give.
-        self.can_redraw: bool = not any(
-            s.evidence.shuffle
-            or s.collector.is_rescaled
-            or not getattr(s.collector.estimator, "can_redraw", True)
+        self.can_redraw = not any(
+            s.evidence.shuffle or s.collector.is_rescaled or not s.collector.estimator.can_redraw
             for s in sources
         )
         cost = sum((base.estimator.cost for base in self.bases), Cost(0.0))

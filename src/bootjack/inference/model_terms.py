@@ -44,8 +44,6 @@ class ModelTerm(Term):
 
     textbook: Textbook | None = None
     """Its result sets it beside the model's own interval instead."""
-    degrees: float = math.inf
-    """Of its sandwich standard error: few if it rests on few units, and 0 if on one."""
     is_linear: bool = True
     """Whether, on its scale, it is linear in the parameters."""
     is_costly: bool = False
@@ -140,7 +138,7 @@ def _term(case: Case) -> ModelTerm:
 
 
 def _student_note(case: Case) -> Finding | None:
-    if (degrees := _term(case).degrees) >= 10:
+    if (degrees := case.term.degrees) >= 10:
         return None
     return changed(
         "This estimate rests on few rows or clusters, so resamples would understate its "
@@ -153,16 +151,14 @@ def _unless_short(
 ) -> tuple[Rule[Case], ...]:
     """With fewer degrees, such resamples cannot show how uncertain a standard error is."""
     return (
-        Rule(
-            name, "sandwich", lambda c: when(c) and _term(c).degrees < fewest, _student_note, True
-        ),
+        Rule(name, "sandwich", lambda c: when(c) and c.term.degrees < fewest, _student_note, True),
         *(_expanded(name, when) if method == "expanded" else [Rule(name, method, when)]),
     )
 
 
 def _expanded(name: str, when: Callable[[Case], object]) -> tuple[Rule[Case], ...]:
     return (
-        Rule(name, "expanded-t", lambda c: when(c) and _term(c).degrees < _FEW_DEGREES),
+        Rule(name, "expanded-t", lambda c: when(c) and c.term.degrees < _FEW_DEGREES),
         Rule(name, "expanded", when),
     )
 
@@ -173,15 +169,13 @@ def _can_invert(case: Case) -> bool:
 
 
 # The simulations behind these tables are those of benchmarks/model_coverage.py.
-_SINGLE = Rule[Case](
-    "one unit", "none", lambda c: not _term(c).degrees, lambda c: SINGLE_UNIT, True
-)
+_SINGLE = Rule[Case]("one unit", "none", lambda c: not c.term.degrees, lambda c: SINGLE_UNIT, True)
 _TOO_FEW: tuple[Rule[Case], ...] = (
     _SINGLE,
     Rule("too few units", "sandwich", lambda c: c.n < FEWEST_UNITS, _student_note, True),
 )
 _CURVED: tuple[Rule[Case], ...] = (
-    Rule("a product", "expanded", lambda c: _term(c).is_product and _term(c).degrees >= 5),
+    Rule("a product", "expanded", lambda c: _term(c).is_product and c.term.degrees >= 5),
     *_expanded("not linear", lambda c: not _term(c).is_linear),
 )
 _FIRST = (*_TOO_FEW, *_CURVED)
@@ -198,7 +192,7 @@ _NEXT: tuple[Rule[Case], ...] = (
         True,
     ),
     *_unless_short("a wide model", "expanded", _FEW_DEGREES, lambda c: _term(c).is_costly),
-    *_expanded("costly errors", lambda c: _term(c).degrees > MANY_DEGREES or not c.has_errors),
+    *_expanded("costly errors", lambda c: c.term.degrees > MANY_DEGREES or not c.has_errors),
 )
 FOR_ROWS: tuple[Rule[Case], ...] = (
     *_FIRST,
@@ -217,7 +211,7 @@ FOR_WILD: tuple[Rule[Case], ...] = (
         "wild clusters", "inverted", 1.5, lambda c: _can_invert(c) and c.design.is_clustered
     ),
     # The few residuals that decide such a term keep their sizes in every resample.
-    Rule("wild on few units", "sandwich", lambda c: _term(c).degrees < 4, _student_note, True),
+    Rule("wild on few units", "sandwich", lambda c: c.term.degrees < 4, _student_note, True),
     Rule("wild rows", "inverted", _can_invert),
     *_CURVED,
     *_NEXT,
@@ -254,6 +248,6 @@ def fallbacks(tail: float) -> tuple[Rule[Outcome], ...]:
 
 
 _WITHOUT_ERRORS: tuple[Rule[Outcome], ...] = (
-    without_errors("expanded-t", lambda c: _term(c).degrees < _FEW_DEGREES),
+    without_errors("expanded-t", lambda c: c.term.degrees < _FEW_DEGREES),
     without_errors("expanded"),
 )

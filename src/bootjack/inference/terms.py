@@ -132,6 +132,8 @@ class Term:
     columns: Mapping[str, float] = field(default_factory=dict)
     """Further numbers for its row of the table, such as the arms' values."""
     at: Point | None = None
+    degrees: float = math.inf
+    """The most that its standard error has: few if it rests on few units, and 0 if on one."""
 
     def placed(self, point: Point) -> Self:
         """As one point of the curve that has its name."""

@@ -22,6 +22,7 @@ from bootjack.models.design_matrix import ModelData, NewRows
 from bootjack.models.fixed_effects import FixedEffects
 from bootjack.models.glm import Family
 from bootjack.models.least_squares import LeastSquares, WildSums
+from bootjack.models.leverage import fragile_directions
 from bootjack.models.model import Fits, Refitter
 from bootjack.models.newton import Batch
 from bootjack.models.regression import Regression, row_weights
@@ -131,11 +132,6 @@ class Absorbed(LeastSquares):
         within = np.array([self.effects.residuals(own) for own in residuals])
         return fitted + residuals - within, within
 
-    def _with_dispersions(self, resamples: Resamples | None) -> Floats:
-        parameters = super()._with_dispersions(resamples)
-        parameters[:, -1] *= (self.data.y.size - len(self.whole.x)) / (self.data.y.size - self.rank)
-        return parameters
-
     def means_at(self, data: Any, offset: Any) -> NoReturn:
         raise InputError(_NOT_KEPT + "fitted values to predict. " + _AS_TERMS)
 
@@ -166,13 +162,11 @@ class Absorbed(LeastSquares):
 
     def _fragile_in(self, design: Design) -> Floats:
         """A lone treated cluster shares its leverage with the others, so it is left out to see."""
-        found, units = [np.zeros((0, len(self.whole.x)))], design.units()
+        identity, units = np.eye(len(self.whole.x)), design.units()
         leverages = self.weights * np.einsum("ji,ji->i", self.whole.x, self.whole.x)
-        for unit in np.flatnonzero(np.bincount(units, leverages / self.spared(design)) > 0.3):
-            batch = self._reweighted(self.weights * (units != unit))
-            sizes, axes = np.linalg.eigh(batch.gram(batch.weights)[0])
-            found.append(axes.T[sizes < 1e-9])
-        return np.concatenate(found)
+        suspects = np.flatnonzero(np.bincount(units, leverages / self.spared(design)) > 0.3)
+        others = (self._reweighted(self.weights * (units != unit)) for unit in suspects)
+        return fragile_directions((identity - b.gram(b.weights)[0] for b in others), len(identity))
 
     def _for_deletions(self) -> Refitter:
         """Refitting the effects matters only for a few clusters, and is too slow for many."""

@@ -1,18 +1,14 @@
-"""An orthonormal basis for the design, in which every fit is well conditioned, and leverages."""
+"""An orthonormal basis for the design, in which every fit is well conditioned."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bootjack.core.arrays import Floats, Weights
-from bootjack.core.design import Design
+from bootjack.core.arrays import Floats
 from bootjack.core.errors import InputError, listing
 from bootjack.core.jit import kernel
-from bootjack.core.lazy import lazy
-from bootjack.models import algebra
 from bootjack.models.algebra import add_multiple, combinations, dot, pieces
-from bootjack.models.newton import Batch
 
 _FEWEST_DISJOINT = 8
 _ROWS = 512
@@ -133,76 +129,3 @@ def _collinear(triangle: Floats, column: int, names: Sequence[str], is_flat: boo
         f"The term {names[column]!r} {cause}, so its coefficient cannot be estimated. "
         "Drop it, or merge levels."
     )
-
-
-@dataclass(eq=False)
-class Leverage:
-    """How much of the fit rests on each row and unit."""
-
-    whole: Batch
-    information: Weights
-    """(1, rows): each row's, about its linear predictor."""
-    design: Design
-    spared: Floats | None = None
-    """As `Regression.spared` gives it."""
-
-    @lazy
-    def inverse_information(self) -> Floats:
-        inverse: Floats = algebra.inverses(self.whole.gram(self.information))[0]
-        return inverse
-
-    @lazy
-    def of_rows(self) -> Floats:
-        forms: Floats = self.whole.quadratic_forms(self.inverse_information[None])[0]
-        forms *= self.information[0]
-        if self.spared is not None and not self.design.is_clustered:
-            forms += 1.0 - self.spared
-        return forms
-
-    def stretch(self) -> Floats:
-        """What makes the residuals as large as the errors."""
-        if self.design.is_clustered:
-            spared = np.ones(1) if self.spared is None else self.spared
-            return np.sqrt((1.0 + 1.0 / (self.design.count - 1)) / spared)
-        left = room(self.of_rows)
-        return np.reciprocal(np.sqrt(left, out=left), out=left)
-
-    def shares(self, contrast: Floats) -> Floats:
-        """Each unit's part in the variance of a contrast, if the model were right."""
-        return self._by_unit(self.row_shares(contrast))
-
-    def row_shares(self, contrast: Floats) -> Floats:
-        rows = self.whole.along(contrast @ self.inverse_information)
-        rows *= rows
-        rows *= self.information[0]
-        if self.design.weights is not None:
-            rows *= self.design.weights
-        return rows
-
-    def fragile_directions(self) -> Floats:
-        """The unit vectors that some one unit alone determines: (directions, columns)."""
-        root = np.linalg.cholesky(self.inverse_information)
-        found = [np.zeros((0, len(root)))]
-        for unit in np.flatnonzero(self._by_unit(self.of_rows) > 1 - 1e-9):
-            rows = self.design.rows_of(np.array([unit]))[0]
-            block = (self.whole.x[:, rows] * np.sqrt(self.information[0, rows])).T @ root
-            _, sizes, directions = np.linalg.svd(block, full_matrices=False)
-            found.append(directions[sizes > 1 - 1e-9] @ root.T)
-        fragile = np.concatenate(found)
-        unit_directions: Floats = fragile / np.linalg.norm(fragile, axis=1, keepdims=True)
-        return unit_directions
-
-    def _by_unit(self, rows: Floats) -> Floats:
-        units = self.design.unit_of_rows
-        if units is None:
-            return rows
-        totals = algebra.unit_totals(
-            rows[None], np.ones((1, rows.size)), units, self.design.n_units
-        )
-        return np.ravel(totals)
-
-
-def room(leverages: Floats) -> Floats:
-    """A row with a leverage of 1 has no residual, whatever that is divided by."""
-    left = 1.0 - leverages
-    return left if left.min(initial=1.0) > 1e-6 else np.maximum(left, 1e-6, out=left)

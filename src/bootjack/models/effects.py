@@ -1,7 +1,8 @@
 """Average marginal effects: how the mean prediction changes when a covariate does in every row."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -17,7 +18,12 @@ from bootjack.inference.terms import ScaleName
 from bootjack.inputs.columns import select
 from bootjack.inputs.formula_text import require_room
 from bootjack.models.model import LINKS, Fits, Quantities
-from bootjack.models.standardised import LinearPredictor, Predictive, Predictor, Standardised
+from bootjack.models.standardised import (
+    Predictive,
+    Predictor,
+    RowValues,
+    Standardised,
+)
 from bootjack.schemes.responses import Errors, ResponseSource, Split
 
 CONTRASTS: dict[str, ScaleName] = {
@@ -82,23 +88,29 @@ class Change:
             raise InputError(keyword("values") + " has one value. Give two or more to compare.")
         return [f"{self.name}: {other} vs {self.labels[0]}" for other in self.labels[1:]]
 
+    def row_values(self, predictors: Sequence[Predictor]) -> RowValues:
+        """From a predictor for each column: their predictions, or the mean and its slope."""
+        if self.widths is None:
+            return partial(_predictions, predictors)
+        return predictors[1].slope_from(predictors[0], self.widths)
+
     def require_slope(self, model: Predictive, covariates: Any) -> None:
         """A jump, or the root of 0, gives a slope that depends on the size of the step."""
         if self.widths is None:
             return
         slopes = []
         for own in (self, self._slope(self.name, covariates[self.name].to_numpy(), 1e-4)):
-            down, up = map(model.predictor, own.frames(covariates))
-            if isinstance(up, LinearPredictor) and isinstance(down, LinearPredictor):
-                rises = up.rise(down)(model.full)
-            else:
-                rises = up(model.full) - down(model.full)
-            slopes.append(rises / (own.columns[1] - own.columns[0]))
+            _, slope = own.row_values([*map(model.predictor, own.frames(covariates))])(model.full)
+            slopes.append(slope)
         if not abs(np.mean(slopes[1] - slopes[0])) < 0.02 * np.abs(slopes[0]).mean():
             raise InputError(
                 f"The model's predictions do not change smoothly with {self.name!r}, so there is "
                 "no slope. Give two of its values to compare, with " + keyword("values") + "."
             )
+
+
+def _predictions(predictors: Sequence[Predictor], fits: Fits) -> Iterator[Floats]:
+    return (predictor(fits) for predictor in predictors)
 
 
 def with_column(frame: Any, name: Any, column: Any) -> Any:
@@ -140,9 +152,10 @@ class Effects(Standardised):
     models: Sequence[Predictive]
     contrast: str
     names: Sequence[str]
-    changes: Sequence[tuple[Sequence[Predictor], Floats | None]]
-    """For each covariate, the predictors and the widths of its `Change`. For the slope of a
-    `LinearPredictor`, they are that of the middle, and the slope on the scale of the link."""
+    changes: Sequence[tuple[RowValues, int]]
+    """For each covariate, what is averaged, and how many values it is set to: 0 for a slope."""
+    link: ScaleName | None
+    """That of the model's predictors."""
 
     @classmethod
     def of(
@@ -185,22 +198,13 @@ class Effects(Standardised):
             model.require_effect(change.frames(frame), contrast)
             change.require_slope(model, frame)
             predictors = [model.predictor(own) for own in change.frames(frame)]
-            down, up = predictors[0], predictors[-1]
-            if change.widths is not None and isinstance(up, LinearPredictor):
-                assert isinstance(down, LinearPredictor)
-                middle = replace(
-                    up, x=0.5 * (up.x + down.x), offset=0.5 * (up.offset + down.offset)
-                )
-                predictors = [middle, up.rise(down, change.widths)]
-            parts.append((predictors, change.widths))
-        return cls([model], contrast, terms, parts)
+            parts.append((change.row_values(predictors), len(change.labels)))
+        return cls([model], contrast, terms, parts, predictors[0].link)
 
     def __post_init__(self) -> None:
-        (model,), first = self.models, self.changes[0][0][0]
-        self.trials, self.is_differentiable = model.trials, isinstance(first, LinearPredictor)
+        self.trials, self.is_differentiable = self.models[0].trials, self.link is not None
         super().__post_init__()
-        is_probability = not isinstance(first, LinearPredictor) or first.link == "logit"
-        if self.contrast == "odds_ratio" and not is_probability:
+        if self.contrast == "odds_ratio" and self.link not in ("logit", None):
             raise InputError(
                 "An odds ratio needs a model of a probability. Use "
                 + keyword("family", "binomial")
@@ -214,24 +218,15 @@ class Effects(Standardised):
             )
 
     def rows(self, fits: Sequence[Fits]) -> Iterator[Floats]:
-        for predictors, widths in self.changes:
-            each = (predictor(fits[0]) for predictor in predictors)
-            if widths is None:
-                yield from each
-            elif isinstance(predictors[0], LinearPredictor):
-                mean, slope = each
-                yield from (mean, slope * LINKS[predictors[0].link].slope(mean))
-            else:
-                down, up = each
-                yield from (0.5 * (up + down), (up - down) / widths)
+        return (own for row_values, _ in self.changes for own in row_values(fits[0]))
 
     def combined(self, averages: Floats) -> Floats:
         if self.contrast == "mean":
             return averages
         link, remaining, values = LINKS[CONTRASTS[self.contrast]], iter(averages), list[Floats]()
-        for predictors, widths in self.changes:
-            first, *others = islice(remaining, len(predictors))
-            if widths is None:
+        for _, count in self.changes:
+            first, *others = islice(remaining, count or 2)
+            if count:
                 values += [link.forward(other) - link.forward(first) for other in others]
             else:
                 values.append(np.where(first.real > link.bounds[0], others[0], np.nan))
@@ -245,9 +240,7 @@ class Effects(Standardised):
     def _quantities(self, contrasts: Floats, constants: Floats, is_linear: bool) -> Quantities:
         link: ScaleName = "plain" if CONTRASTS[self.contrast] == "plain" else "log"
         null = np.nan if self.contrast == "mean" else float(LINKS[link].inverse(0.0))
-        first, scale = self.changes[0][0][0], link
-        if self.contrast == "mean" and isinstance(first, LinearPredictor):
-            scale = first.link
+        scale = (self.link or link) if self.contrast == "mean" else link
         terms = tuple(
             ModelTerm(name, LINKS[scale].bounds, scale, null, is_linear=is_linear)
             for name in self.names

@@ -15,13 +15,15 @@ from bootjack.models.algebra import add_combination, dots, picked_dots, pieces, 
 from bootjack.models.model import RestrictedTests
 from bootjack.models.newton import Solution
 from bootjack.models.regression import Regression
-from bootjack.schemes.responses import Errors, Multiplied, NormalErrors, ResponseSource, Split
+from bootjack.schemes.responses import Multiplied, NormalErrors, ResponseSource
 
 _MOST_KEPT = 1 << 23
 
 
 class LeastSquares(Regression, RestrictedTests):
     """Its coefficients are linear in the responses, and one Newton step reaches any refit."""
+
+    _errors = ("pooled", "own", "normal")
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -57,16 +59,6 @@ class LeastSquares(Regression, RestrictedTests):
 
     def under_null(self, contrasts: Floats, resamples: Multiplied) -> Floats:
         return self._wild.under_null(contrasts, resamples.multipliers())
-
-    def split(self, resamples: Resamples | None, errors: Errors) -> Split:
-        if errors == "pooled":
-            return super().split(resamples, errors)
-        fitted, residuals = self._fitted_and_residuals(resamples)
-        if errors == "own":
-            residuals *= self.leverage.stretch()
-            return Split(fitted if resamples else self._fitted, residuals, np.empty((1, 0)))
-        variances = self._with_dispersions(resamples)[:, -1:]
-        return Split(fitted, self._error_sizes(fitted), np.sqrt(variances))
 
     def simulation(self, resamples: Resamples | None) -> ResponseSource:
         return NormalErrors(self, resamples)

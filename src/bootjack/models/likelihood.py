@@ -20,6 +20,7 @@ from bootjack.core.resamples import AsValues, Demand, Resamples
 from bootjack.core.sample import Sample
 from bootjack.inference.model_terms import ModelTerm
 from bootjack.models.algebra import unit_totals
+from bootjack.models.leverage import fragile_directions
 from bootjack.models.log_likelihood import LogLikelihood, Specification
 from bootjack.models.model import (
     LINKS,
@@ -137,10 +138,8 @@ class RowDerivatives:
         if self._unit_information is None:
             return self.axes[:0]
         information = self._unit_information.transpose(2, 0, 1)
-        sizes, turns = np.linalg.eigh(
-            information[np.einsum("gjk,gjk->g", information, information) > 0.99]
-        )
-        moved = turns.transpose(0, 2, 1)[np.abs(sizes - 1.0) < 1e-4] @ self.axes
+        suspects = information[np.einsum("gjk,gjk->g", information, information) > 0.99]
+        moved = fragile_directions(suspects, len(self.axes), 1e-4) @ self.axes
         is_loose = (np.abs(moved) > 1e-3 * np.linalg.norm(self.axes, axis=0)).any(axis=0)
         directions: Floats = np.eye(is_loose.size)[is_loose]
         return directions

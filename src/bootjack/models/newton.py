@@ -307,6 +307,10 @@ class Batch:
     def quadratic_forms(self, matrices: Floats) -> Floats:
         return algebra.quadratic_forms(matrices, self.x)
 
+    def totals(self, values: Floats, design: Design) -> Floats:
+        """The sums of value times covariate: (resamples, columns, units)."""
+        return unit_totals(self.x, values, design.unit_of_rows, design.n_units)
+
 
 Equations: TypeAlias = tuple[Floats, Floats]
 """Each resample's gradient and Hessian."""

@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from bootjack.core.arrays import Flags, Floats, Indices, Weights
+from bootjack.core.design import Design
 from bootjack.core.errors import InputError, StatisticError, listing
 from bootjack.core.interrupt import checkpoint
 from bootjack.core.messages import keyword
@@ -19,11 +20,11 @@ from bootjack.core.sample import Sample
 from bootjack.engine.term_function import Parameters
 from bootjack.inference.model_terms import ModelTerm
 from bootjack.models import algebra
-from bootjack.models.basis import room
 from bootjack.models.design_matrix import ModelData, NewRows, matrix, require_finite
 from bootjack.models.glm import Family
 from bootjack.models.least_squares import LeastSquares
-from bootjack.models.likelihood import by_unit, parameters
+from bootjack.models.leverage import Regressors, robust_meat
+from bootjack.models.likelihood import parameters
 from bootjack.models.log_likelihood import Specification, box_of
 from bootjack.models.model import (
     PLAIN,
@@ -31,13 +32,12 @@ from bootjack.models.model import (
     Influence,
     Quantities,
     Traits,
-    meat,
     refitted_jackknife,
     times_drawn,
 )
 from bootjack.models.optimiser import Bounds
 from bootjack.models.regression import MeanModel, Regression
-from bootjack.models.standardised import Predictive, Predictor
+from bootjack.models.standardised import AnyPredictor, Predictive, Predictor
 from bootjack.schemes.responses import Errors, NormalErrors, ResponseSource, Split
 
 _STEP = 1.5e-8
@@ -115,7 +115,7 @@ def as_columns(x: Any, is_tall: bool, names: Sequence[Any] = ()) -> Any:
 
 
 @dataclass(frozen=True, eq=False)
-class Curve:
+class CurveFunction:
     """The user's function at fixed values of x, for any number of sets of parameters."""
 
     function: Portable
@@ -200,6 +200,26 @@ class Curve:
         return slopes
 
 
+@dataclass(frozen=True, eq=False)
+class _Slopes(Regressors):
+    x: Floats
+    """(fits, parameters, rows)."""
+
+    def gram(self, weights: Weights) -> Floats:
+        return (self.x * weights[:, None]) @ self.x.transpose(0, 2, 1)
+
+    def quadratic_forms(self, matrices: Floats) -> Floats:
+        return np.asarray(np.einsum("rji,rji->ri", matrices @ self.x, self.x))
+
+    def totals(self, values: Floats, design: Design) -> Floats:
+        rows, ones = (
+            (self.x * values[:, None]).reshape(-1, values.shape[1]),
+            np.ones_like(values[:1]),
+        )
+        totals = algebra.unit_totals(rows, ones, design.unit_of_rows, design.n_units)
+        return totals.reshape(*self.x.shape[:2], -1)
+
+
 class NonlinearLeastSquares(MeanModel, Predictive):
     """Leverages, degrees of freedom and the model's own errors are those of its `tangent`, which
     is the linear regression on the curve's slopes at the fit."""
@@ -222,7 +242,9 @@ class NonlinearLeastSquares(MeanModel, Predictive):
         self._precisions = np.ones(sample.n) if data.weights is None else data.weights
         self._weights = self._precisions * sample.design.row_weights(sample.n)
         positions = {name: k for k, name in enumerate(sample.names[1:])}
-        self.curve = Curve(model.log_likelihood, matrix(sample.arguments[1]).T, positions, is_tall)
+        self.curve = CurveFunction(
+            model.log_likelihood, matrix(sample.arguments[1]).T, positions, is_tall
+        )
         point = self._first_fit()
         for _ in range(2):  # the first round takes SciPy's fit to the precision of the refits
             self._linearise(point)
@@ -318,7 +340,7 @@ class NonlinearLeastSquares(MeanModel, Predictive):
             "`start`, or replace a parameter by a fixed number."
         )
 
-    def _slopes_at(self, curve: Curve, points: Floats, values: Floats) -> Floats:
+    def _slopes_at(self, curve: CurveFunction, points: Floats, values: Floats) -> Floats:
         steps = _STEP * np.maximum(self._share * np.abs(points), self._sizes)
         return curve.slopes(points, values, steps, self.model.box.high)
 
@@ -401,15 +423,10 @@ class NonlinearLeastSquares(MeanModel, Predictive):
     def _sandwich(
         self, slopes: Floats, residuals: Floats, weights: Floats, draws: Weights
     ) -> Floats:
-        """As a regression's, with HC3's correction of rows for their leverage."""
-        units, design = slopes / self._lengths[:, None], self.sample.design
-        inverse = algebra.inverses((units * weights[:, None]) @ units.transpose(0, 2, 1))
-        pulls, scores = inverse @ units, residuals * self._precisions
-        if not design.is_clustered:
-            scores /= room(np.einsum("rji,rji->ri", pulls, units) * self._weights)
-        pulls *= scores[:, None]
-        pulls /= self._lengths[:, None]
-        return meat(by_unit(pulls, design), draws, design.edges)
+        x, own = _Slopes(slopes / self._lengths[:, None]), self._weights[None]
+        bread = algebra.inverses(x.gram(weights))
+        scatter = robust_meat(x, bread, residuals * own, own, draws, self.sample.design)
+        return np.asarray(bread @ scatter @ bread / np.outer(self._lengths, self._lengths))
 
     def model_covariance(self) -> Floats:
         return self._to_tangent @ self.tangent.model_covariance() @ self._to_tangent.T
@@ -446,7 +463,7 @@ class NonlinearLeastSquares(MeanModel, Predictive):
         constants = values[0] - slopes @ self._point[0]
         return Quantities(terms, PLAIN * len(terms), slopes, constants, curve.by_row), rows
 
-    def _at(self, data: Any) -> tuple[Curve, NewRows]:
+    def _at(self, data: Any) -> tuple[CurveFunction, NewRows]:
         rows = self._data.encode(data, None)
         return self.curve.at(np.array([*rows.covariates.values()]), self._point), rows
 
@@ -454,27 +471,15 @@ class NonlinearLeastSquares(MeanModel, Predictive):
         return self.tangent.covariates()
 
     def predictor(self, covariates: Any) -> Predictor:
-        return self._at(covariates)[0].of_fits
+        return AnyPredictor(self._at(covariates)[0].of_fits)
 
     def row_scores(self) -> Floats:
         return self.tangent.row_scores()
 
     def split(self, resamples: Resamples | None, errors: Errors) -> Split:
         fitted = self.curve(self.refit(resamples, False).parameters) if resamples else self._fitted
-        residuals = (
-            resamples.values()[0] if isinstance(resamples, AsValues) else self._data.y
-        ) - fitted
-        leverage, sizes = self.tangent.leverage, 1.0 / np.sqrt(self._precisions)[None]
-        if errors == "own":
-            return Split(fitted, residuals * leverage.stretch(), np.empty((1, 0)))
-        if errors == "pooled":
-            return Split(
-                fitted,
-                sizes,
-                Family().pooled(residuals, fitted, self._precisions, leverage.of_rows),
-            )
-        squares = np.square(residuals / sizes).sum(axis=1, keepdims=True)
-        return Split(fitted, sizes, np.sqrt(squares / self.traits.residual_degrees))
+        y = resamples.values()[0] if isinstance(resamples, AsValues) else self._data.y
+        return self.tangent.split_into(fitted, y - fitted, errors)
 
     def simulation(self, resamples: Resamples | None) -> ResponseSource:
         return NormalErrors(self, resamples)

@@ -18,14 +18,14 @@ from bootjack.inference.rules import Case, Outcome, Rule
 from bootjack.models.crossed import two_way_errors
 from bootjack.models.model import Fits, Quantities, Refitter, RestrictedTests, touches
 from bootjack.schemes import Bayesian, Ordinary, Wild
-from bootjack.schemes.responses import ModelScheme, Multiplied
+from bootjack.schemes.responses import Multiplied
 from bootjack.schemes.scheme import Population, Scheme
 from bootjack.schemes.two_way import TwoWay
 from bootjack.statistics.statistic import Deletions, ErrorFormula, Estimator, ImposesNull, Statistic
 
 
 @dataclass(frozen=True, eq=False)
-class Fitted(Statistic):
+class ModelStatistic(Statistic):
     model: Refitter
     quantities: Quantities
     imposes_null: bool = False
@@ -152,10 +152,11 @@ class Setup:
 
     def analyse(self, quantities: Quantities, options: Options) -> Analysis:
         _ = self.model.full  # now, since it needs the room that a scheme is about to take
-        imposes_null = isinstance(self.scheme, ModelScheme) and self.scheme.impose_null
-        statistic = Fitted(self.model, quantities, imposes_null)
-        scheme = self.scheme
-        if isinstance(scheme, TwoWay):
+        statistic, scheme = (
+            ModelStatistic(self.model, quantities, self.scheme.impose_null),
+            self.scheme,
+        )
+        if self.model.sample.design.crossed:
             scheme = TwoWay(two_way_errors(self.model, quantities)[0])
         scheme = _Bound(self.model, scheme, options.confidence.tail)
         return analyse([self.model.sample], [statistic], scheme, options)
@@ -256,7 +257,7 @@ def _keeping_every_row(model: Refitter, analysis: Analysis) -> Setup | None:
     failures = {
         name: float(np.isnan(evidence.replicates).mean())
         for name, evidence in zip(analysis.names, analysis.evidence, strict=True)
-        if isinstance(evidence.term, ModelTerm) and evidence.term.degrees
+        if evidence.term.degrees
     }
     worst = max(failures, key=failures.__getitem__, default=None)
     if worst is None or failures[worst] < 0.2 * analysis.options.confidence.tail:

@@ -5,7 +5,7 @@ from abc import abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -19,11 +19,12 @@ from bootjack.core.sample import Sample
 from bootjack.inference.model_terms import ModelTerm
 from bootjack.inference.terms import ScaleName
 from bootjack.models import algebra
-from bootjack.models.basis import Basis, Leverage, room
+from bootjack.models.basis import Basis
 from bootjack.models.crossed import deletion_steps, two_way_errors
 from bootjack.models.design_matrix import Encoder, ModelData, NewRows
 from bootjack.models.glm import Family
 from bootjack.models.levels import FactorBatch
+from bootjack.models.leverage import Leverage, robust_meat, room
 from bootjack.models.model import (
     LINKS,
     Fits,
@@ -33,7 +34,6 @@ from bootjack.models.model import (
     Traits,
     degrees_of,
     effective_units,
-    meat,
     needs_rows,
     refitted_jackknife,
     times_drawn,
@@ -94,6 +94,8 @@ class Regression(MeanModel, Predictive):
     solution: Solution
     radius: float
     """The length of the longest row of the design."""
+
+    _errors: ClassVar[tuple[Errors, ...]] = ("pooled",)
 
     @classmethod
     def fitted(cls, data: ModelData, family: Family) -> Self:
@@ -229,8 +231,7 @@ class Regression(MeanModel, Predictive):
                 fits.separated.add(int(chosen[k]))
 
     def _sandwich(self, batch: Batch, solution: Solution, draws: Weights) -> Floats:
-        """Rows are corrected for their leverage as in HC3, which is nearly the jackknife."""
-        design, bread = self._design, solution.inverses
+        bread = solution.inverses
         scores, curvatures = self.family.derivatives(batch, solution)
         if not (self.family.steps_by_curvature and bread.size):
             bread = algebra.inverses(batch.gram(batch.weights * curvatures))
@@ -242,16 +243,7 @@ class Regression(MeanModel, Predictive):
         if (spared := self.leverage.spared) is not None:
             scores /= np.sqrt(spared)
             curvatures /= spared
-        if self.traits.allows_for_leverage:
-            curvatures = curvatures[: len(bread)]
-            curvatures *= batch.quadratic_forms(bread)
-            scores /= room(curvatures)
-        if design.unit_of_rows is None:
-            scores *= scores
-            scores *= draws
-            return bread @ batch.gram(scores) @ bread
-        totals = algebra.unit_totals(batch.x, scores, design.unit_of_rows, design.n_units)
-        return bread @ meat(totals, draws, design.edges) @ bread
+        return bread @ robust_meat(batch, bread, scores, curvatures, draws, self._design) @ bread
 
     def _weighted_derivatives(self) -> tuple[Floats, Floats]:
         scores, curvatures = self.family.derivatives(self.whole, self.solution)
@@ -282,7 +274,8 @@ class Regression(MeanModel, Predictive):
     def leverage(self) -> Leverage:
         weights, own = self.whole.weights, self.family.information(self.whole, self.solution)
         information = weights if np.array_equal(own, [[1.0]]) else weights * own
-        return Leverage(self.whole, information, self._design, self.spared(self._design))
+        inverse = algebra.inverses(self.whole.gram(information))[0]
+        return Leverage(self.whole, information, inverse, self._design, self.spared(self._design))
 
     def influence(self, quantities: Quantities) -> Influence:
         design, contrasts, p = self._design, quantities.contrasts, self.family.quantile
@@ -308,10 +301,7 @@ class Regression(MeanModel, Predictive):
         return np.concatenate([self._fragile_in(d) for d in self._design.crossed or [self._design]])
 
     def _fragile_in(self, design: Design) -> Floats:
-        is_own = design is self._design
-        return (
-            self.leverage if is_own else replace(self.leverage, design=design)
-        ).fragile_directions()
+        return self.leverage.fragile_directions(design)
 
     def crossed_parts(self, contrast: Floats) -> tuple[list[Floats], Floats]:
         changes = [np.einsum("j,ju->u", contrast, steps) for steps in self._crossed_steps]
@@ -343,12 +333,7 @@ class Regression(MeanModel, Predictive):
         """For each cluster, or for each row, in which case they lack the covariates."""
         design, scores = self._design, self._weighted_derivatives()[0]
         scores /= room(self.leverage.of_rows)
-        if not design.is_clustered:
-            return scores
-        totals: Floats = algebra.unit_totals(
-            self.whole.x, scores, design.unit_of_rows, design.n_units
-        )[0]
-        return totals
+        return self.whole.totals(scores, design)[0] if design.is_clustered else scores
 
     # What is read from the fit.
 
@@ -406,17 +391,30 @@ class Regression(MeanModel, Predictive):
 
     def split(self, resamples: Resamples | None, errors: Errors) -> Split:
         family = self.family
-        if errors != "pooled" or not family.has_errors:
+        if not (family.has_errors and errors in self._errors):
             raise InputError(
                 f"The {'Residual' if errors == 'pooled' else 'Wild'} scheme is not valid for the "
                 f"{self.name} family: {family.why_not_residuals}. Use "
                 + keyword("scheme", None)
                 + "."
             )
-        fitted, residuals = self._fitted_and_residuals(resamples)
+        split = self.split_into(*self._fitted_and_residuals(resamples), errors)
+        return split if resamples else replace(split, fitted=self._fitted)
+
+    def split_into(self, fitted: Floats, residuals: Floats, errors: Errors) -> Split:
+        """Both are (fits, rows). The residuals are overwritten."""
+        if errors == "own":
+            residuals *= self.leverage.stretch()
+            return Split(fitted, residuals, np.empty((1, 0)))
         residuals /= self.unit
-        pool = family.pooled(residuals, fitted, self.precisions, self.leverage.of_rows)
-        return Split(fitted if resamples else self._fitted, self._error_sizes(fitted), pool)
+        if errors == "pooled":
+            pool = self.family.pooled(residuals, fitted, self.precisions, self.leverage.of_rows)
+        else:
+            squares = np.einsum("ri,ri,i->r", residuals, residuals, self.precisions)
+            pool = np.sqrt(squares / (self.data.y.size - self.rank))[:, None]
+        sizes = self.family.error_sizes(fitted) * self.unit
+        is_even = self.data.weights is None
+        return Split(fitted, sizes if is_even else sizes / np.sqrt(self.precisions), pool)
 
     def _fitted(self) -> Floats:
         return self.means(self.solution.coefficients)
@@ -426,18 +424,10 @@ class Regression(MeanModel, Predictive):
         y = resamples.values()[0] if isinstance(resamples, AsValues) else self.data.y
         return fitted, y - fitted
 
-    def _error_sizes(self, fitted: Floats) -> Floats:
-        sizes = self.family.error_sizes(fitted) * self.unit
-        return sizes if self.data.weights is None else sizes / np.sqrt(self.precisions)
-
     def simulation(self, resamples: Resamples | None) -> ResponseSource:
-        return FamilyDraws(self._with_dispersions(resamples), self._responses)
-
-    def _with_dispersions(self, resamples: Resamples | None) -> Floats:
-        """The coefficients, and then the dispersion: (fits, columns + 1)."""
         solution = self.solve(resamples) if resamples else self.solution
         dispersions = self.family.dispersion(self.batch_of(resamples), solution, self.weights)
-        return np.column_stack([solution.coefficients, dispersions])
+        return FamilyDraws(np.column_stack([solution.coefficients, dispersions]), self._responses)
 
     def _responses(self, parameters: Floats, count: int, rng: np.random.Generator) -> Floats:
         if not np.isfinite(parameters).all():

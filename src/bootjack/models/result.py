@@ -28,14 +28,11 @@ from bootjack.results.interval import PerTerm, per_term
 from bootjack.results.presented import known
 from bootjack.results.record import DERIVED, for_a_paper
 from bootjack.results.result import Result
-from bootjack.schemes.parametric import Parametric
-from bootjack.schemes.responses import ModelScheme
 from bootjack.schemes.scheme import Scheme
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_DERIVED = " The estimates are functions of those."
 _RATIOS = {
     "binomial": "odds ratio",
     "poisson": "rate ratio",
@@ -57,6 +54,8 @@ class ModelResult(Result):
     """The result of `fit`, and of `derive`. Its tables add the model's own standard errors."""
 
     _fitted: Setup | None = None
+    _is_derived: bool = False
+    """Whether its terms are worked out from coefficients, as effects and ratios are."""
 
     _kind = "model"
 
@@ -80,11 +79,10 @@ class ModelResult(Result):
             pairs = zip(columns[name], estimator.terms, strict=True)
             columns[name] = [value if term.degrees else math.nan for value, term in pairs]
         columns["model_standard_error"] = estimator.model_standard_error().tolist()
-        is_derived = estimator.quantities.exact is not None
         return self._with(
             columns=columns,
             nulls=tuple(self._nulls(None).tolist()),
-            model=DERIVED * is_derived + self._setup.model.description,
+            model=DERIVED * bool(estimator.quantities.exact) + self._setup.model.description,
             findings=tuple(map(self._reworded, self._with_single_units())),
         )
 
@@ -162,8 +160,8 @@ class ModelResult(Result):
         fit, errors = estimator.model.full.parameters, estimator.model_standard_error()
         quantities = derive(function, null, estimator.quantities, fit, errors)
         derived = self._again(quantities, method, level, None)
-        if subject := self._summary.subject:
-            subject = subject.removesuffix(_DERIVED) + _DERIVED
+        if (subject := self._summary.subject) and not estimator.quantities.exact:
+            subject += " The estimates are functions of those."
         return derived._with(subject=subject)._warned()
 
     def exponentiate(self) -> "ModelResult":
@@ -179,7 +177,7 @@ class ModelResult(Result):
         >>> ratios.estimate.round(2).tolist()
         [2.4, 2.5]
         """
-        if self._summary.subject or self._summary.model.startswith(DERIVED):
+        if self._is_derived:
             raise InputError("These estimates are not coefficients. Exponentiate the model's own.")
         name = _RATIOS.get(self._setup.model.name, "exponentiated coefficient")
         own = self._estimator.quantities
@@ -241,13 +239,12 @@ class ModelResult(Result):
             )
         effects = Effects.of(model, covariate, contrast, values, at or {})
         scheme = setup.scheme if method == "inverted" else setup.for_averages or setup.scheme
-        keeps_rows = isinstance(scheme, ModelScheme | Parametric)
-        if quantities := effects.as_contrasts(keeps_rows):
+        if quantities := effects.as_contrasts(keeps_rows := scheme.keeps_covariates):
             result = self._again(quantities, method, level, None)
         else:
             setup = Setup(effects, scheme)
             analysis = setup.analyse(effects.quantities(), self._options(method, level, None))
-            result = ModelResult.of(analysis, _fitted=setup)
+            result = ModelResult.of(analysis, _fitted=setup, _is_derived=True)
         name = "average " + _EFFECTS[contrast]
         held = in_words(f"{key} = {label(value)}" for key, value in at.items()) if at else ""
         held = held and f" at {held}"
@@ -276,7 +273,7 @@ class ModelResult(Result):
     ) -> "ModelResult":
         options = self._options(method, level, joint)
         analysis = self._setup.reanalyse(quantities, options, self._analysis)
-        return ModelResult.of(analysis, _fitted=self._setup)
+        return ModelResult.of(analysis, _fitted=self._setup, _is_derived=True)
 
     def _beside_the_model(self) -> Iterator[Finding]:
         """Where the model's own standard error or interval would tell another story."""
@@ -303,8 +300,7 @@ class ModelResult(Result):
             yield from (replace(finding, term=row["term"]) for finding in found)
 
     def _usual_plot(self, terms: int) -> str:
-        is_derived = DERIVED.removeprefix("derived") in self._summary.model
-        return "forest" if is_derived and terms > 1 else super()._usual_plot(terms)
+        return "forest" if self._is_derived and terms > 1 else super()._usual_plot(terms)
 
     def _draw(self, kind: str, chosen: Sequence[int] | None, ax: Any, **options: Any) -> Any:
         if kind == "forest" and chosen is None:  # an intercept's size would squash the others

@@ -1,9 +1,10 @@
 """Averages of what models predict for each row, taken over the rows of each resample."""
 
 import copy
-from abc import abstractmethod
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -26,11 +27,38 @@ from bootjack.models.model import (
     times_drawn,
 )
 
-Predictor: TypeAlias = Callable[[Fits], Floats]
-"""The mean response of some rows under each fit: (fits, rows), and NaN where a fit failed."""
+RowValues: TypeAlias = Callable[[Fits], Iterable[Floats]]
+"""Some numbers for each row under each fit. Each is (fits, rows)."""
 
 _STEP = 1e-30
 """Along the imaginary axis, where a derivative loses no digits (Squire and Trapp 1998)."""
+
+
+class Predictor(ABC):
+    """The mean response of some rows under each fit: (fits, rows), and NaN where a fit failed."""
+
+    link: ScaleName | None
+    """If it is linear under one, effects get standard errors and degrees of freedom."""
+
+    @abstractmethod
+    def __call__(self, fits: Fits) -> Floats: ...
+
+    def slope_from(self, down: Self, widths: Floats) -> RowValues:
+        """The mean midway to the rows whose covariate is lower by `widths`, and its slope."""
+        return partial(self._slope_from, down, widths)
+
+    def _slope_from(self, down: Self, widths: Floats, fits: Fits) -> list[Floats]:
+        low, high = down(fits), self(fits)
+        return [0.5 * (low + high), (high - low) / widths]
+
+
+@dataclass(frozen=True, eq=False)
+class AnyPredictor(Predictor):
+    function: Callable[[Fits], Floats]
+    link = None
+
+    def __call__(self, fits: Fits) -> Floats:
+        return self.function(fits)
 
 
 class Predictive(Refitter):
@@ -42,10 +70,7 @@ class Predictive(Refitter):
 
     @abstractmethod
     def predictor(self, covariates: Any) -> Predictor:
-        """For such a frame. It gets the very `Fits` that `refit` returned, or `full`.
-
-        A `LinearPredictor` also gives effects their standard errors and degrees of freedom.
-        """
+        """For such a frame. It gets the very `Fits` that `refit` returned, or `full`."""
 
     def require_effect(self, frames: Iterable[Any], contrast: str) -> None:
         """For a model whose predictions for such frames do not support every contrast."""
@@ -58,7 +83,7 @@ class Predictive(Refitter):
 
 
 @dataclass(frozen=True, eq=False)
-class LinearPredictor:
+class LinearPredictor(Predictor):
     x: Floats
     """(parameters, rows)."""
     offset: Floats
@@ -73,6 +98,14 @@ class LinearPredictor:
         return LinearPredictor(
             (self.x - other.x) / run, (self.offset - other.offset) / run, "plain"
         )
+
+    def slope_from(self, down: Self, widths: Floats) -> RowValues:
+        """The difference is taken on the scale of the link, where it loses no digits."""
+        middle = replace(self, x=0.5 * (self.x + down.x), offset=0.5 * (self.offset + down.offset))
+        return partial(middle._with_slope, self.rise(down, widths))
+
+    def _with_slope(self, rise: "LinearPredictor", fits: Fits) -> list[Floats]:
+        return [mean := self(fits), rise(fits) * LINKS[self.link].slope(mean)]
 
     def linear(self, fits: Fits) -> Floats:
         parameters = fits.parameters

@@ -134,7 +134,7 @@ def kept(answer: Answer, lines: Floats) -> Kept:
     analysis, degrees = answer.analysis, []
     for k, (collector, _) in enumerate(analysis.sources):
         most = min(int((collector.design.stratum_counts - 1).sum()), collector.fewest_units - 1)
-        own = min(most, getattr(analysis.evidence[k].term, "degrees", most))
+        own = min(most, analysis.evidence[k].term.degrees)
         is_unusable = collector.is_rescaled or has_no_percentiles(answer, k)
         degrees.append(0.0 if is_unusable else float(own))
     return Kept(lines, degrees, not dependence(analysis, range(len(lines))))

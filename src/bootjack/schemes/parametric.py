@@ -62,6 +62,7 @@ class Parametric(ModelScheme):
     'the poisson model (mean 2.66667)'
     """
 
+    keeps_covariates = True
     nesting = Nesting(each=25, rows=100, shares_noise=True)
     rules = (
         Rule[Case]("a model", "studentized", lambda c: c.can_studentize),

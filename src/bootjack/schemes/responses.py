@@ -67,7 +67,7 @@ class Generative:
 class ModelScheme(Scheme):
     """A scheme that keeps the covariates, and draws new responses from a fitted model."""
 
-    impose_null: bool = False
+    keeps_covariates = True
     model_rules = FOR_RESPONSES
 
     def bind(self, sample: Sample, size: int | None = None) -> Population:

@@ -103,6 +103,10 @@ class Scheme(ABC):
     """Its rows in the two tables of ``method="auto"``."""
     model_rules: ClassVar[Sequence[Rule[Case]]] = FOR_ROWS
     """What replaces its `rules` for the terms of a fitted model."""
+    keeps_covariates: ClassVar[bool] = False
+    """Whether it draws only new responses for a fitted model."""
+    impose_null: bool = False
+    """Whether it can draw them with a null hypothesis made true."""
     nesting: ClassVar[Nesting] = Nesting()
     takes_one_sample: ClassVar[bool] = False
     shares_passes: ClassVar[bool] = False

@@ -80,6 +80,8 @@ class Estimator(ABC):
     """Of a compiled function: the same by calls, which the engine checks the replicates against."""
     branches: bool = False
     """Whether a compiled function lacks a value wherever it would take another branch."""
+    can_redraw: bool = True
+    """Whether `evaluate` gives its replicates again. A function of shuffled terms does not."""
     findings: tuple[Finding, ...] = ()
 
     def lacking(self, values: Floats) -> list[int]:

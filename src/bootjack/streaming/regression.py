@@ -12,6 +12,7 @@ from typing import Any, cast
 import numpy as np
 
 from bootjack.core.arrays import Floats, Indices, Weights
+from bootjack.core.design import Design
 from bootjack.core.errors import InputError
 from bootjack.core.random.words import Stream
 from bootjack.core.resamples import AsWeights, Cost, Demand, Resamples
@@ -25,7 +26,7 @@ from bootjack.inputs.formula_text import UnseenLevel
 from bootjack.inputs.samples import check_size
 from bootjack.inputs.tables import FileColumns
 from bootjack.models.algebra import dots, lost_directions, solve, unit_totals
-from bootjack.models.basis import Basis, room
+from bootjack.models.basis import Basis
 from bootjack.models.design_matrix import (
     FormulaEncoder,
     ModelData,
@@ -36,6 +37,7 @@ from bootjack.models.design_matrix import (
 )
 from bootjack.models.glm import Family
 from bootjack.models.least_squares import LeastSquares
+from bootjack.models.leverage import Leverage, robust_meat, room
 from bootjack.models.model import (
     PLAIN,
     Fits,
@@ -335,15 +337,10 @@ def _meat(
     for resamples in share(piece.sample):
         at = slice(resamples.start, resamples.stop)
         for tile, counts in _tiles(whole, resamples):
-            meats[at] += tile.gram(counts * np.square(_scores(tile, changes[at], breads[at])))
+            scores = tile.weights * (tile.y - tile.predictors(changes[at]))
+            rows = Design(tile.offset.size)
+            meats[at] += robust_meat(tile, breads[at], scores, tile.weights, counts, rows)
     return [meats]
-
-
-def _scores(batch: Batch, changes: Floats, breads: Floats) -> Floats:
-    """Corrected for leverage as in HC3. Times a row, that is also what leaving it out changes."""
-    leverages = batch.weights * batch.quadratic_forms(breads)
-    scores: Floats = batch.weights * (batch.y - batch.predictors(changes)) / room(leverages)
-    return scores
 
 
 @dataclass(frozen=True)
@@ -363,16 +360,17 @@ class _SingleRows:
     @classmethod
     def reduce(cls, design: DesignMatrix, tangent: Quantities, piece: Piece) -> "_SingleRows":
         batch, sizes = design.batch(piece), np.abs(tangent.contrasts).max(axis=1, keepdims=True)
-        p, rows = len(batch.x), np.ascontiguousarray(batch.x.T)
-        scores = _scores(batch, np.zeros((1, p)), np.eye(p)[None])
+        rows = np.ascontiguousarray(batch.x.T)
+        leverage = Leverage(batch, batch.weights, np.eye(len(batch.x)), Design(piece.n))
+        # Times a row, this is what leaving it out changes.
+        scores = batch.weights * batch.y / room(leverage.of_rows)
         units = tangent.contrasts / np.where(sizes > 0, sizes, 1.0)
-        shares, lengths = batch.weights * np.square(dots(units, rows)), np.square(rows).sum(axis=1)
-        is_alone = batch.weights[0] * lengths > 1 - 1e-9
+        shares = batch.weights * np.square(dots(units, rows))
         return cls(
             batch.gram(np.square(scores)),
             shares.sum(axis=1),
             np.square(shares).sum(axis=1),
-            rows[is_alone] / np.sqrt(lengths[is_alone, None]),
+            leverage.fragile_directions(leverage.design),
             placed(summarise(tangent.values(-scores.T * rows), 0), piece),
         )
 

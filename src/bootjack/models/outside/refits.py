@@ -19,6 +19,7 @@ from bootjack.core.sample import Sample
 from bootjack.inference.model_terms import ModelTerm
 from bootjack.models.design_matrix import ModelData
 from bootjack.models.families import fit_regression
+from bootjack.models.leverage import fragile_directions
 from bootjack.models.model import (
     Fits,
     Influence,
@@ -30,7 +31,7 @@ from bootjack.models.model import (
 from bootjack.models.outside.adapter import Adapter, are_close, quietly
 from bootjack.models.outside.new_rows import encoder_of
 from bootjack.models.regression import Regression
-from bootjack.models.standardised import LinearPredictor, Predictive, Predictor
+from bootjack.models.standardised import AnyPredictor, LinearPredictor, Predictive, Predictor
 from bootjack.statistics.calling import Layout
 from bootjack.statistics.functions import UserFunction
 
@@ -70,11 +71,8 @@ class Span:
     def fragile(self, units: Indices) -> Floats:
         """Those that a single unit determines."""
         leverages = np.bincount(units, np.einsum("ij,ij->i", self._basis, self._basis))
-        found = [np.empty((0, len(self._back)))]
-        for unit in np.flatnonzero(leverages > 1 - 1e-9):
-            _, values, vectors = np.linalg.svd(self._basis[units == unit], full_matrices=False)
-            found.append(vectors[values > 1 - 1e-9])
-        return self._directions(np.concatenate(found))
+        each = (self._basis[units == unit] for unit in np.flatnonzero(leverages > 1 - 1e-9))
+        return self._directions(fragile_directions(each, len(self._back)))
 
     def _directions(self, vectors: Floats) -> Floats:
         scaled = vectors @ self._back
@@ -238,14 +236,15 @@ class Refits(Predictive):
     def predictor(self, covariates: Any) -> Predictor:
         adapter = self._reader.adapter
         if adapter.predicts_by_model:
-            return partial(self._predictions, covariates)
+            return AnyPredictor(partial(self._predictions, covariates))
         offset = None if adapter.offset is None else adapter.offset[self._rows]
         rows = encoder_of(adapter, self._rows)(covariates, offset)
         x = np.zeros((len(self._covariance), len(covariates)))
         x[: rows.x.shape[1]] = rows.x.T  # any further parameter is a dispersion
         if isinstance(adapter.link, str):
             return LinearPredictor(x, rows.offset, adapter.link)
-        return partial(_through, adapter.link, LinearPredictor(x, rows.offset, "plain"))
+        linear = LinearPredictor(x, rows.offset, "plain")
+        return AnyPredictor(partial(_through, adapter.link, linear))
 
     def _predictions(self, covariates: Any, fits: Fits) -> Floats:
         predictions = np.full((len(fits.parameters), len(covariates)), np.nan)
