@@ -37,19 +37,13 @@ def compile_last(command: str) -> None:
     """The small ones come last, as the command may then compile them a second time."""
     from bootjack.core.random.words import indices
     from bootjack.inference.replicates import describe
+    from bootjack.statistics.features import add_listed, add_scatter
 
     one, count = np.ones((1, 1)), np.ones((1, 1), np.uint8)
-    describe(one, one[0])
     if command == "regress":
-        from bootjack.models import algebra
-
-        algebra.inverses(np.ones((1, 1, 1)))
-        algebra.quadratic_forms(one[None], one)
         indices(np.uint64(0), 0, 1, 1, 1)
-        algebra.dots(count, one)
-    else:
-        from bootjack.statistics.features import add_listed, add_scatter
-
+    describe(one, one[0])
+    if command != "regress":
         add_scatter(count, 0, one[None, None], one[None], np.arange(2), np.zeros((1, 1, 4)), one[0])
         add_listed(np.zeros((1, 1), np.uint16), one, one)
 

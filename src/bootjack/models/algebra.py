@@ -59,8 +59,8 @@ def affine(matrix: Floats, constants: Floats, points: Floats) -> Floats:
 
 def combinations(coefficients: Floats, x: Floats, offset: Floats) -> Floats:
     """``offset + coefficients @ x``."""
-    out = np.empty((len(coefficients), offset.size))
-    _fill_combinations(coefficients, x, offset, out)
+    out = np.repeat(offset[None], len(coefficients), axis=0)
+    _add_combinations(coefficients, x, out)
     return out
 
 
@@ -86,8 +86,9 @@ def solve(hessians: Floats, gradients: Floats) -> tuple[Floats, Flags]:
     The Hessians' lower triangles are read, and replaced by their generalised inverses.
     """
     steps, has_full_rank = np.empty_like(gradients), np.zeros(len(gradients), bool)
-    if gradients.shape[1] <= _MOST_SWEPT:
-        _sweep(hessians, gradients, steps, has_full_rank)
+    if (p := gradients.shape[1]) <= _MOST_SWEPT:
+        room = np.empty((p, p, min(_LANES, len(steps)))), np.empty((p + 1, _LANES))
+        _sweep(hessians, gradients, *room, steps, has_full_rank)
     else:
         _factorise(hessians, gradients, steps, has_full_rank)
     if (rest := np.flatnonzero(~has_full_rank)).size:
@@ -265,14 +266,10 @@ def _fill_sparse_dots(
 
 
 @kernel
-def _fill_combinations(coefficients: Floats, x: Floats, offset: Floats, out: Floats) -> None:
-    for start in range(0, offset.size, BLOCK):
-        offsets = offset[start : start + BLOCK]
+def _add_combinations(coefficients: Floats, x: Floats, out: Floats) -> None:
+    for start in range(0, out.shape[1], BLOCK):
         for r in range(len(out)):
-            sums = out[r, start : start + BLOCK]
-            for i in range(sums.size):
-                sums[i] = offsets[i]
-            add_combination(sums, coefficients, r, x, start)
+            add_combination(out[r, start : start + BLOCK], coefficients, r, x, start)
 
 
 @kernel
@@ -302,45 +299,43 @@ def _add_unit_totals(x: Floats, values: Floats, units: Indices, out: Floats) -> 
 
 
 @exact_kernel
-def _sweep(matrices: Floats, gradients: Floats, steps: Floats, is_done: Flags) -> None:
-    """Inverts those that are far from singular, which need no pivoting, many side by side."""
+def _sweep(
+    matrices: Floats, gradients: Floats, a: Floats, column: Floats, steps: Floats, is_done: Flags
+) -> None:
+    """Inverts those that are far from singular, which need no pivoting, many side by side.
+
+    `a` (p, p, lanes) and `column` (p + 1, lanes) are room to work in.
+    """
     count, p = gradients.shape
-    a, column = np.empty((p, p, min(_LANES, count))), np.empty((p, _LANES))
-    factor, pivots, least = np.empty(_LANES), np.empty(_LANES), np.empty(_LANES)
     for first in range(0, count, _LANES):
         lanes = min(_LANES, count - first)
         for j in range(p):
             for k in range(j + 1):
                 for r in range(lanes):
                     a[j, k, r] = matrices[first + r, j, k]
-        least[:] = np.inf
         for swept in range(p):
-            for j in range(p):
-                for r in range(lanes):
-                    column[j, r] = a[max(j, swept), min(j, swept), r]
             for r in range(lanes):
-                least[r], pivots[r] = min(least[r], column[swept, r]), 1.0 / column[swept, r]
+                column[p, r] = 1.0 / a[swept, swept, r] if a[swept, swept, r] > 0 else np.nan
+                a[swept, swept, r] = -1.0
             for j in range(p):
+                own = a[j, swept] if j > swept else a[swept, j]
                 is_needed = False  # most are 0 among the levels of a factor
                 for r in range(lanes):
-                    factor[r] = column[j, r] * pivots[r]
-                    is_needed |= factor[r] != 0.0
-                for k in range((j + 1) * is_needed):
-                    for r in range(lanes):
-                        a[j, k, r] -= factor[r] * column[k, r]
-            for j in range(p):
-                for r in range(lanes):
-                    a[max(j, swept), min(j, swept), r] = column[j, r] * pivots[r]
-            for r in range(lanes):
-                a[swept, swept, r] = -pivots[r]
+                    column[j, r] = own[r]
+                    own[r] *= column[p, r]
+                    is_needed |= own[r] != 0.0
+                for k in range(j + 1 if is_needed and j != swept else 0):
+                    for r in range(lanes * (k != swept)):
+                        a[j, k, r] -= own[r] * column[k, r]
         for r in range(lanes):
-            trace, inverse = 0.0, matrices[first + r]
+            trace = 0.0
             for j in range(p):
                 trace -= a[j, j, r]
-            is_done[first + r] = least[r] > 0 and trace < 0.01 / LEAST_INFORMATION
+            is_done[first + r] = trace < 0.01 / LEAST_INFORMATION
             for j in range(p * is_done[first + r]):
                 step = 0.0
                 for k in range(p):
-                    inverse[j, k] = -a[max(j, k), min(j, k), r]
-                    step += inverse[j, k] * gradients[first + r, k]
+                    entry = -(a[j, k, r] if j > k else a[k, j, r])
+                    matrices[first + r, j, k] = entry
+                    step += entry * gradients[first + r, k]
                 steps[first + r, j] = step

@@ -7,11 +7,9 @@ import numpy as np
 
 from bootjack.core.arrays import Floats
 from bootjack.core.errors import InputError, listing
-from bootjack.core.jit import kernel
-from bootjack.models.algebra import add_multiple, combinations, dot, pieces
+from bootjack.models.algebra import combinations, dots, pieces
 
 _FEWEST_DISJOINT = 8
-_ROWS = 512
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +28,11 @@ class Basis:
         centring, first = cls.centring(x), _disjoint_columns(x)
         centring.means[first] = 0.0
         scales, triangle = centring.mixing.diagonal().copy(), np.zeros(centring.mixing.shape)
-        _fill_triangle(np.ascontiguousarray(x.T), centring.means, scales, weights, triangle)
+        for piece in pieces(len(x), min(x.shape[1], 64)):
+            block = np.subtract(x[piece].T, centring.means[:, None], order="C")
+            block *= scales[:, None]
+            block *= np.sqrt(weights[piece])
+            _fold(block, triangle)
         basis = centring.orthonormal(triangle, weights.sum(), names)
         if not first:
             return basis
@@ -78,29 +80,16 @@ class Basis:
         return self.rows(np.eye(len(self.means)))
 
 
-@kernel
-def _fill_triangle(x: Floats, means: Floats, scales: Floats, weights: Floats, out: Floats) -> None:
-    """The R of a QR decomposition, by reflections that fold in a block of rows at a time.
+def _fold(block: Floats, triangle: Floats) -> None:
+    """Adds a block, (columns, rows), to the R of a QR decomposition, by reflections.
 
-    LAPACK would need a copy of the rows, and its threads stall for seconds if the cores are busy.
+    LAPACK's threads would stall for seconds if the cores are busy.
     """
-    p, n = x.shape
-    block, roots = np.empty((p, _ROWS + 8)), np.empty(_ROWS)
-    for start in range(0, n, _ROWS):
-        size = min(_ROWS, n - start)
-        for i in range(size):
-            roots[i] = np.sqrt(weights[start + i])
-        for j in range(p):
-            column, mean, scale = x[j, start : start + size], means[j], scales[j]
-            for i in range(size):
-                block[j, i] = (column[i] - mean) * scale * roots[i]
-        for j in range(p):
-            own, top = block[j, :size], out[j, j]
-            out[j, j] = length = np.sqrt(top * top + dot(own, own))
-            for k in range(j + 1, p if length > 0 else 0):
-                new = (top * out[j, k] + dot(own, block[k, :size])) / length
-                add_multiple(block[k, :size], -(out[j, k] + new) / (top + length), own)
-                out[j, k] = new
+    for j, own in enumerate(block):
+        old, products = triangle[j, j:].copy(), dots(own[None], block[j:])[0]
+        if (length := np.sqrt(old[0] * old[0] + products[0])) > 0:
+            triangle[j, j:] = new = (old[0] * old + products) / length
+            block[j + 1 :] -= ((old + new)[1:, None] / (old[0] + length)) * own
 
 
 def _disjoint_columns(x: Floats) -> list[int]:

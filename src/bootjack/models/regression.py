@@ -40,6 +40,7 @@ from bootjack.models.model import (
     touches,
 )
 from bootjack.models.newton import Batch, Solution, UnitSums, approach, newton
+from bootjack.models.products import ProductBatch
 from bootjack.models.standardised import LinearPredictor, Predictive
 from bootjack.schemes.responses import Errors, FamilyDraws, Responses, ResponseSource, Split
 from bootjack.statistics.deletion import EXACT_UNITS
@@ -117,6 +118,8 @@ class Regression(MeanModel, Predictive):
         whole = Batch(x, offset, scaled(data.y[None]), counts[None], disjoint=basis.disjoint)
         if basis.disjoint >= min(max(_SOME_LEVELS, len(x) // 2), _MANY_LEVELS):
             whole = FactorBatch.of(whole)
+        elif family == Family():
+            whole = ProductBatch.if_small(whole)
         blocks = (x[:, rows] for rows in algebra.pieces(x.shape[1], 1))
         radius = float(np.sqrt(max(np.einsum("ji,ji->i", b, b).max() for b in blocks)))
         solution = family.solve(whole, start, radius)
