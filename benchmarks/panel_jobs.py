@@ -21,14 +21,14 @@ def panel(firms, years):
     return pd.DataFrame({"firm": firm, "year": year, "d": d, "y": y, "count": count})
 
 
-def wild_test(data):
+def wild_test(data, resamples=9999, cluster="firm"):
     """Given the effects, its test makes a dummy for each firm and takes far longer. So they are
     taken out first, which leaves it a single column."""
     within = data[["y", "d"]]
     for factor in ("firm", "year"):
         within = within - within.groupby(data[factor]).transform("mean")
-    fit = pf.feols("y ~ d", within.assign(firm=data.firm), vcov={"CRV1": "firm"})
-    return fit.wildboottest(param="d", reps=9999, seed=1)
+    fit = pf.feols("y ~ d", within.assign(id=data[cluster]), vcov={"CRV1": "id"})
+    return fit.wildboottest(param="d", reps=resamples, seed=1)
 
 
 def within(seconds):
