@@ -27,36 +27,26 @@ from bootjack.schemes.scheme import Scheme
 from bootjack.statistics.statistic import Statistic
 
 
-def by_roles(by: Any) -> dict[str, Any]:
+def by_columns(by: Any) -> list[Any]:
     """A short list of text is several columns' names; anything else is one column."""
     is_names = isinstance(by, list | tuple) and all(isinstance(name, str) for name in by)
-    if is_names and len(set(by)) == len(by) and 0 < len(by) < 10:
-        return {f"by {k + 1}": name for k, name in enumerate(by)}
-    return {"by": by}
+    return list(by) if is_names and len(set(by)) == len(by) and 0 < len(by) < 10 else [by]
 
 
 def _split_into_groups(
-    tables: Sequence[Table],
+    table: Table,
     nan_policy: str,
     reader: Reader,
     statistics: Sequence[Statistic],
     scheme: Scheme | None,
 ) -> Recipe:
-    if len(tables) > 1:
-        raise InputError(
-            keyword("by")
-            + " splits the rows of one sample, so it cannot go with "
-            + keyword("paired", False)
-            + "."
-        )
-    by = [column for role, column in tables[0].roles.items() if role.startswith("by")]
-    others = {role: column for role, column in tables[0].roles.items() if not role.startswith("by")}
-    table = with_gaps_named(tables[0], reader) if nan_policy == "omit" else tables[0]
-    table = replace(table, roles=others)
+    by, table = table.by, replace(table, by=())
+    table = with_gaps_named(table, reader) if nan_policy == "omit" else table
     parts = split(by, incomplete_rows(table, nan_policy, reader))
     if not reader.has_function:  # taking rows from a frame costs more than a small bootstrap
         vectors = [_vector(a, k) for a in table.arguments for k in range(len(a.names))]
         table = replace(table, arguments=vectors)
+    others = table.roles or table.covariates
     is_one_column = not (reader.has_function or others or len(table.arguments) > 1)
     column: Any = as_floats(table.arguments[0].column(0)) if is_one_column else None
     if column is not None and step_of(Column("", column, table.arguments[0].unrounded(0))):
@@ -125,7 +115,7 @@ class Grouping:
     def _again(
         self, before: Sequence[Group], further: Sequence[str], covariates: Mapping[str, Any]
     ) -> Recipe:
-        by = list(by_roles(self.by).values())
+        by = by_columns(self.by)
         if further and not all(isinstance(name, str) for name in by):
             raise InputError(keyword("within") + " needs " + keyword("by") + " to name columns.")
         design, reason = (
@@ -159,8 +149,10 @@ class Grouping:
             if isinstance(data := request.opened(data, reason), Source):
                 return data, request.groups()
         reader = reader_for(statistics, scheme, columns)
-        found = tables(data, columns, self.paired, reader, design.given() | by_roles(by))
-        return data, _split_into_groups(found, self.nan_policy, reader, statistics, scheme)
+        (table,) = tables(
+            data, columns, self.paired, reader, design.given(), by_columns(by), design.covariates
+        )
+        return data, _split_into_groups(table, self.nan_policy, reader, statistics, scheme)
 
 
 def _are_unchanged(before: Sequence[Group], now: Sequence[Group]) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from bootjack.api.grouping import by_roles
+from bootjack.api.grouping import by_columns
 from bootjack.api.keywords import redirects
 from bootjack.core.errors import InputError
 from bootjack.core.messages import keyword
@@ -118,7 +118,7 @@ def permutation_test(
         )
     shuffler = Shuffler(data, statistics, columns, design.given(), nan_policy)
     if by is not None:
-        shuffle = shuffler.by_labels(by_roles(by), groups, bool(paired), bool(association))
+        shuffle = shuffler.by_labels(by_columns(by), groups, bool(paired), bool(association))
     else:
         shuffle = shuffler.without_labels(paired, association)
     if len(shuffle.names) > 2 and not shuffle.is_joint and alternative != "two-sided":

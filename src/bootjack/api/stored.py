@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from bootjack.api.grouping import by_roles, with_unlabelled
+from bootjack.api.grouping import by_columns, with_unlabelled
 from bootjack.core.errors import InputError
 from bootjack.core.machine import available_cores
 from bootjack.core.messages import keyword
@@ -18,7 +18,7 @@ from bootjack.engine.loop import given_backend
 from bootjack.engine.options import Options, several
 from bootjack.engine.plan import analyse
 from bootjack.inputs.arguments import column_names
-from bootjack.inputs.designs import ONE_CLUSTERING, SECOND_CLUSTER, DesignColumns
+from bootjack.inputs.designs import LABEL_ROLES, ONE_CLUSTERING, SECOND_CLUSTER, DesignColumns
 from bootjack.inputs.files.dask_frames import FrameSource
 from bootjack.inputs.files.form import Roles, formula_as_written
 from bootjack.inputs.files.source import Selection, Source, is_dask_frame, is_stored, loaded, noted
@@ -59,7 +59,7 @@ class Request:
 
     @property
     def _by(self) -> list[Any]:
-        return [] if self.by is None else list(by_roles(self.by).values())
+        return [] if self.by is None else by_columns(self.by)
 
     def opened(self, data: Any, reason: str | None = None, name: str | None = None) -> Any:
         """A reduced source, or else data in memory. `reason` says why they must be."""
@@ -67,7 +67,8 @@ class Request:
             return data
         wanted = [] if self.columns is None else several("columns", self.columns)
         classes = class_columns(self.statistics, wanted)
-        roles = replace(_roles(self.design.given(), self._by), classes=classes)
+        given = {**self.design.given(), **self.design.covariates}
+        roles = replace(_roles(given, self._by), classes=classes)
         if not isinstance(source := _opened(data, wanted, roles, self.options), Source):
             return source
         reason = reason or obstacle(self.design, self.scheme, self.options)
@@ -168,8 +169,8 @@ def _roles(given: dict[str, Any], by: Sequence[Any]) -> Roles:
         raise InputError(ONE_CLUSTERING)
     if any(np.iterable(value) and not isinstance(value, str) for value in (*given.values(), *by)):
         raise InputError("With a path or a Dask frame, give labels and weights by column name.")
-    labels = [name for role, name in given.items() if role.startswith(("strata", "cluster"))]
-    numbers = [name for role, name in given.items() if not role.startswith(("strata", "cluster"))]
+    labels = [name for role, name in given.items() if role in LABEL_ROLES]
+    numbers = [name for role, name in given.items() if role not in LABEL_ROLES]
     return Roles([*by, *labels], numbers)
 
 

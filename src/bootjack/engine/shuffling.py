@@ -70,13 +70,12 @@ class Shuffler:
     def _reader(self) -> Reader:
         return replace(reader_for(self.statistics, None, self.columns), arguments=1)
 
-    def _tables(self, paired: bool, **roles: Any) -> list[Table]:
-        roles, columns = self.roles | roles, self.columns
-        named = [value for value in roles.values() if is_name(value)]
+    def _tables(self, paired: bool, by: Sequence[Any] = ()) -> list[Table]:
+        named, columns = list(filter(is_name, (*self.roles.values(), *by))), self.columns
         frame = self.data[0] if type(self.data) is tuple and self.data else self.data
         if columns is None and named and (known := column_names(frame)):
             columns = [name for name in known if name not in named]
-        return tables(self.data, columns, paired, self._reader, roles)
+        return tables(self.data, columns, paired, self._reader, self.roles, by)
 
     def _complete(self, table: Table) -> tuple[Table, int]:
         return inputs.complete(table, self.nan_policy, self._reader)
@@ -85,9 +84,7 @@ class Shuffler:
         each, dropped = zip(*map(self._complete, samples), strict=True)
         return self._groups(inputs.stacked(each, sum(dropped), False))
 
-    def by_labels(
-        self, by: dict[str, Any], groups: Any, paired: bool, association: bool
-    ) -> Shuffle:
+    def by_labels(self, by: Sequence[Any], groups: Any, paired: bool, association: bool) -> Shuffle:
         if association or (paired and "cluster" not in self.roles):
             raise InputError(
                 keyword("by")
@@ -97,7 +94,7 @@ class Shuffler:
                 + keyword("strata" if association else "cluster")
                 + "."
             )
-        (table,) = self._tables(True, **by)
+        (table,) = self._tables(True, by)
         wanted = None if groups is None else several("groups", groups)
         table, dropped = self._complete(inputs.without_others(table, wanted))
         return self._groups(inputs.by_labels(table, dropped, wanted))

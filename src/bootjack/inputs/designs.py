@@ -23,6 +23,8 @@ ONE_CLUSTERING = (
 )
 SECOND_CLUSTER = "cluster[1]"
 """The role of a regression's second clustering."""
+LABEL_ROLES = frozenset({"by", "strata", "cluster", SECOND_CLUSTER})
+"""The columns of all other roles hold numbers."""
 
 
 @dataclass(frozen=True)
@@ -34,12 +36,13 @@ class DesignColumns:
     frequency_weights: Any = None
     sampling_weights: Any = None
     covariates: Mapping[str, Any] = field(default_factory=dict)
-    """By their roles."""
+    """Those that a contrast is adjusted for, by what messages call them."""
 
     def given(self) -> dict[str, Any]:
+        """The design's own columns, by their roles."""
         roles = {role: value for role, value in vars(self).items() if value is not None}
-        covariates = roles.pop("covariates")
-        return {**roles, **covariates}
+        del roles["covariates"]
+        return roles
 
 
 def with_two_clusterings(roles: dict[str, Any]) -> dict[str, Any]:

@@ -66,12 +66,6 @@ def as_samples(data: Any, paired: bool | None) -> Any:
     )
 
 
-def some_rows(table: Table, rows: Indices) -> Table:
-    roles = {role: column.keep(rows) for role, column in table.roles.items()}
-    arguments = [argument.keep(rows) for argument in table.arguments]
-    return Table(table.title, arguments, roles, partial(kept_name, table.row_name, rows))
-
-
 def complete(table: Table, nan_policy: str, reader: Reader) -> tuple[Table, int]:
     """And how many rows that left out. Rows with a frequency are repeated."""
     missing = incomplete_rows(table, nan_policy, reader)
@@ -80,15 +74,15 @@ def complete(table: Table, nan_policy: str, reader: Reader) -> tuple[Table, int]
         left = f" left after omitting {dropped:,} with missing values" * bool(dropped)
         raise InputError(f"{table.title} has no rows{left}. Check the data.")
     if missing is not None:
-        table = some_rows(table, np.flatnonzero(~missing))
+        table = table.keep(np.flatnonzero(~missing))
     if (counts := table.roles.get("frequency_weights")) is not None:
-        alone = replace(table, arguments=[counts], roles={"frequency_weights": counts})
-        table = some_rows(table, sample_of(alone, None, 0, Reader()).kept)  # type: ignore[arg-type]
+        alone = Table(table.title, [counts], {"frequency_weights": counts}, table.row_name)
+        table = table.keep(sample_of(alone, None, 0, Reader()).kept)  # type: ignore[arg-type]
     return table, dropped
 
 
 def _split(table: Table, wanted: Sequence[Any] | None) -> Split:
-    found = split([column for role, column in table.roles.items() if role.startswith("by")], None)
+    found = split(table.by, None)
     if unknown := [name for name in wanted or () if name not in found.labels]:
         raise InputError(f"There is no group {unknown[0]!r}. Use {listing(found.labels, 'or')}.")
     return found
@@ -101,7 +95,7 @@ def without_others(table: Table, wanted: Sequence[Any] | None) -> Table:
     found, kept = _split(table, wanted), np.ones(len(table.arguments[0]), bool)
     for name, rows in zip(found.labels, found.rows, strict=True):
         kept[rows] = name in wanted
-    return some_rows(table, np.flatnonzero(kept))
+    return table.keep(np.flatnonzero(kept))
 
 
 def by_labels(table: Table, dropped: int, wanted: Sequence[Any] | None) -> Labelled:
@@ -198,7 +192,7 @@ def pooled(data: Labelled, swaps_clusters: bool = True) -> Pooled:
     n, roles, matched = labels.size, table.roles, 0
     if data.are_paired and "cluster" not in roles:
         rows = np.arange(n, dtype=np.uint32).reshape(kinds, -1).T.ravel()
-        sample = _sample(some_rows(table, rows), Design(n), data.dropped)
+        sample = _sample(table.keep(rows), Design(n), data.dropped)
         return Pooled(sample, labels[rows], np.arange(0, n + 1, kinds), n // kinds)
     strata = encode(roles["strata"].column(0))[0].astype(np.intp) if "strata" in roles else None
     units = None
@@ -225,7 +219,7 @@ def pooled(data: Labelled, swaps_clusters: bool = True) -> Pooled:
         units = np.argsort(order) if units is None else np.argsort(order)[units]
     design = Design(labels.size, strata_edges=edges if edges.size > 2 else None)
     if units is not None and labels.size == n:
-        table = some_rows(table, np.argsort(units))
+        table = table.keep(np.argsort(units))
     elif units is not None:
         design = replace(design, unit_of_rows=units.astype(np.uint32), is_clustered=True)
     return Pooled(_sample(table, design, data.dropped), labels, edges, matched)

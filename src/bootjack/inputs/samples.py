@@ -36,11 +36,6 @@ class TableSample(Sample):
     """The columns whose missing values cost the table rows."""
 
 
-@dataclass(frozen=True)
-class _TableWithGaps(Table):
-    gaps: tuple[str, ...]
-
-
 def gather(
     data: Any,
     columns: Any,
@@ -64,7 +59,7 @@ def gather_arms(
     design: DesignColumns,
 ) -> tuple[list[Sample], int | None]:
     """Two samples; or, if paired, one, and how many of its arguments are the first arm's."""
-    arms = arm_tables(a, b, columns, paired, reader, design.given())
+    arms = arm_tables(a, b, columns, paired, reader, design)
     if not paired:
         return [complete_sample(table, nan_policy, reader) for table in arms], None
     first, second = (table.arguments for table in arms)
@@ -83,11 +78,9 @@ def complete_sample(table: Table, nan_policy: str, reader: Reader) -> Sample:
 
 def with_gaps_named(table: Table, reader: Reader) -> Table:
     """A table whose samples can say which columns made them drop rows, if it has several."""
-    design = {role: column for role, column in table.roles.items() if not role.startswith("by")}
-    if not design and [len(argument.names) for argument in table.arguments] == [1]:
+    if not table.roles and [len(argument.names) for argument in table.arguments] == [1]:
         return table
-    names = tuple(name for name, _ in _gaps(replace(table, roles=design), reader))
-    return _TableWithGaps(**vars(table), gaps=names)
+    return replace(table, gaps=tuple(name for name, _ in _gaps(replace(table, by=()), reader)))
 
 
 def incomplete_rows(table: Table, nan_policy: str, reader: Reader) -> Flags | None:
@@ -108,7 +101,7 @@ def incomplete_rows(table: Table, nan_policy: str, reader: Reader) -> Flags | No
         return None
     name, missing = first
     count, advice = int(missing.sum()), ""
-    if any(name in column.names and column.missing(0).any() for column in table.roles.values()):
+    if name in dict(_gaps(replace(table, arguments=[]), reader)):
         advice = " Every row needs its labels and weights." * (nan_policy == "propagate")
     elif nan_policy == "propagate":
         advice = (
@@ -131,9 +124,7 @@ def incomplete_rows(table: Table, nan_policy: str, reader: Reader) -> Flags | No
 
 def _gaps(table: Table, reader: Reader) -> Iterator[tuple[str, Flags]]:
     """Each column that is used and has missing values, and where they are."""
-    # A row that lacks a covariate still counts.
-    design = (column for role, column in table.roles.items() if not role.startswith("adjust"))
-    for argument in (*design, *table.arguments):
+    for argument in (*table.roles.values(), *table.by, *table.arguments):
         if len(argument.names) > 1 and _is_a_full_matrix(argument.as_array()):
             continue
         for index, name in enumerate(argument.names):
@@ -167,13 +158,10 @@ def sample_of(table: Table, kept: Indices | None, dropped: int, reader: Reader) 
     copies = None
     if "frequency_weights" in table.roles:
         kept, copies = _apply_frequencies(table, kept, reader)
-    arguments, roles = table.arguments, table.roles
-    n = len(arguments[0]) if kept is None else kept.size
+    n = len(table.arguments[0]) if kept is None else kept.size
     check_size(table.title, n if copies is None else 2, dropped)
-    if kept is not None:
-        arguments = [argument.keep(kept) for argument in arguments]
-        roles = {role: column.keep(kept) for role, column in roles.items()}
-    row_name = partial(kept_name, table.row_name, kept)
+    table = table if kept is None else table.keep(kept)
+    arguments, roles, row_name = table.arguments, table.roles, table.row_name
     design = make_design(n, roles, row_name) if copies is None else Design(n, copies=copies)
     if design.is_clustered and reader.has_function:
         design = replace(design, id_columns=_id_columns(arguments, roles["cluster"]))
@@ -181,10 +169,8 @@ def sample_of(table: Table, kept: Indices | None, dropped: int, reader: Reader) 
             level = _id_level(arguments, roles["cluster"], reader.agrees)
             design = replace(design, id_level=level)
     labels = {role: column for role, column in roles.items() if role in ("cluster", "strata")}
-    gaps = table.gaps if isinstance(table, _TableWithGaps) else ()
-    covariates = {role: column for role, column in roles.items() if role.startswith("adjust")}
     rows = tuple(arguments), row_name, design, kept, dropped
-    sample = TableSample(*rows, covariates=covariates, labelled_by=labels, gaps=gaps)
+    sample = TableSample(*rows, covariates=table.covariates, labelled_by=labels, gaps=table.gaps)
     if reader.agrees and sample.reads_ids_as_data(reader.agrees):
         return replace(sample, design=replace(design, id_columns=(), id_level=None))
     return sample
@@ -200,7 +186,7 @@ def _apply_frequencies(
     column = table.roles["frequency_weights"]
     column = column if kept is None else column.keep(kept)
     counts = checked_weights(column, "frequency", partial(kept_name, table.row_name, rows))
-    total, others = counts.sum(), table.roles.keys() - {"frequency_weights"}
+    total, others = counts.sum(), len(table.roles) > 1 or table.covariates
     if total > max(reader.spelled_out, 4 * rows.size) and not others:
         return (kept, counts) if counts.all() else (rows[counts > 0], counts[counts > 0])
     if total > _MOST_EXPANDED:

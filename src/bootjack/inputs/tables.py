@@ -23,7 +23,7 @@ from bootjack.inputs.arguments import (
     vectors_of,
 )
 from bootjack.inputs.containers import Array
-from bootjack.inputs.designs import ONE_CLUSTERING
+from bootjack.inputs.designs import LABEL_ROLES, ONE_CLUSTERING, DesignColumns
 
 UNPAIR = "For independent samples, pass " + keyword("paired", False) + "."
 
@@ -77,6 +77,59 @@ class Table:
     roles: dict[str, Argument]
     """The columns that describe the design, such as "cluster"."""
     row_name: Callable[[int], str]
+    by: Sequence[Argument] = ()
+    """The labels of groups."""
+    covariates: Mapping[str, Argument] = field(default_factory=dict)
+    """Those that a contrast is adjusted for. A row that lacks one still counts."""
+    gaps: tuple[str, ...] = ()
+    """The columns whose missing values cost it rows, once those are known."""
+
+    def keep(self, rows: Indices) -> "Table":
+        return replace(
+            self,
+            arguments=[argument.keep(rows) for argument in self.arguments],
+            roles={role: column.keep(rows) for role, column in self.roles.items()},
+            row_name=partial(kept_name, self.row_name, rows),
+            by=[column.keep(rows) for column in self.by],
+            covariates={key: column.keep(rows) for key, column in self.covariates.items()},
+        )
+
+
+@dataclass(frozen=True)
+class _Beside:
+    """A table's columns beside its data, as the user gave them: each a name, or the values."""
+
+    roles: Mapping[str, Any]
+    by: Sequence[Any]
+    covariates: Mapping[str, Any]
+
+    @property
+    def names(self) -> list[Any]:
+        return list(filter(is_name, (*self.roles.values(), *self.by, *self.covariates.values())))
+
+    def read(self, column: Callable[[str, Any], Argument]) -> dict[str, Any]:
+        """As the fields of a table. `column` gets each one's role, and what was given for it."""
+        return {
+            "roles": {role: column(role, given) for role, given in self.roles.items()},
+            "by": [column("by", given) for given in self.by],
+            "covariates": {key: column(key, given) for key, given in self.covariates.items()},
+        }
+
+    def for_each(self, samples: Sequence[Any]) -> list["_Beside"]:
+        """Of independent samples."""
+        if self.by:
+            raise InputError(
+                keyword("by")
+                + " splits the rows of one sample, so it cannot go with "
+                + keyword("paired", False)
+                + "."
+            )
+
+        def of(k: int, columns: Mapping[str, Any]) -> dict[str, Any]:
+            each = {role: _for_each(role, given, samples)[k] for role, given in columns.items()}
+            return {role: given for role, given in each.items() if given is not None}
+
+        return [_Beside(of(k, self.roles), (), of(k, self.covariates)) for k in range(len(samples))]
 
 
 def tables(
@@ -85,17 +138,25 @@ def tables(
     paired: bool | None,
     reader: Reader,
     roles: Mapping[str, Any],
-    name: str = "data",
+    by: Sequence[Any] = (),
+    covariates: Mapping[str, Any] | None = None,
+) -> list[Table]:
+    """One, or one for each independent sample."""
+    return _tables(data, columns, paired, reader, _Beside(roles, by, covariates or {}), "data")
+
+
+def _tables(
+    data: Any, columns: Any, paired: bool | None, reader: Reader, beside: _Beside, name: str
 ) -> list[Table]:
     if isinstance(data, FileColumns):
         if reader.has_function:  # it would get numbers that were rounded as they were read
             read = data.columns.items()
             require_digits((Column(n, v, v) for n, v in read if v.dtype == np.float64), True)
         vectors = [adopt(values, None, name) for name, values in data.columns.items()]
-        labels = {role: adopt(data.others[name], None, name) for role, name in roles.items()}
-        return [Table("The sample", vectors, labels, data.row_name)]
+        others = beside.read(lambda _, name: adopt(data.others[name], None, name))
+        return [Table("The sample", vectors, row_name=data.row_name, **others)]
     if isinstance(data, tuple) and data and isinstance(data[0], FileColumns):
-        parts = (tables(part, None, True, reader, roles)[0] for part in data)
+        parts = (_tables(part, None, True, reader, beside, name)[0] for part in data)
         return [replace(table, title=f"Sample {k}") for k, table in enumerate(parts, 1)]
     if isinstance(columns, set | frozenset):
         raise InputError(keyword("columns") + " is a set, which has no order. Pass a list.")
@@ -115,15 +176,14 @@ def tables(
     names = [name] if len(data) == 1 else [f"{name}[{k}]" for k in range(len(data))]
     if len(data) == 1 and reader.arguments > 1:
         table = _table(
-            "The sample", data, names, columns, roles, replace(reader, has_function=False)
+            "The sample", data, names, columns, beside, replace(reader, has_function=False)
         )
         return [replace(table, arguments=_one_for_each(table.arguments[0], reader.arguments))]
     if len(data) == 1 or paired is None or paired:
-        return [_table("The sample", data, names, columns, roles, reader)]
-    each = {role: _for_each(role, value, data) for role, value in roles.items()}
+        return [_table("The sample", data, names, columns, beside, reader)]
     return [
-        _table(f"Sample {name}", [data[k]], [name], columns, _roles_of(each, k), reader)
-        for k, name in enumerate(names)
+        _table(f"Sample {name}", [part], [name], columns, own, reader)
+        for part, name, own in zip(data, names, beside.for_each(data), strict=True)
     ]
 
 
@@ -137,16 +197,14 @@ def _one_for_each(frame: Argument, needed: int) -> list[Argument]:
 
 
 def arm_tables(
-    a: Any, b: Any, columns: Any, paired: bool, reader: Reader, roles: Mapping[str, Any]
+    a: Any, b: Any, columns: Any, paired: bool, reader: Reader, design: DesignColumns
 ) -> list[Table]:
-    a, b = collected(a), collected(b)
-    each = {role: [v] * 2 if paired else _for_each(role, v, (a, b)) for role, v in roles.items()}
-    arms = {"a": a, "b": b if columns is not None else _like(a, b)}
+    a, b, beside = collected(a), collected(b), _Beside(design.given(), (), design.covariates)
+    arms = a, b if columns is not None else _like(a, b)
+    each = [beside] * 2 if paired else beside.for_each((a, b))
     return [
-        replace(
-            tables(arm, columns, True, reader, _roles_of(each, k), name)[0], title=f"Arm {name}"
-        )
-        for k, (name, arm) in enumerate(arms.items())
+        replace(_tables(arm, columns, True, reader, own, name)[0], title=f"Arm {name}")
+        for arm, own, name in zip(arms, each, "ab", strict=True)
     ]
 
 
@@ -160,10 +218,6 @@ def _like(a: Any, b: Any) -> Any:
     if isinstance(b, Mapping):
         return {name: b[name] for name in names}
     return b.select(names) if hasattr(type(b), "select") else b[names]
-
-
-def _roles_of(each: Mapping[str, Sequence[Any]], k: int) -> dict[str, Any]:
-    return {role: values[k] for role, values in each.items() if values[k] is not None}
 
 
 def _for_each(role: str, value: Any, samples: Sequence[Any]) -> Sequence[Any]:
@@ -186,20 +240,23 @@ def _table(
     parts: Sequence[Any],
     names: Sequence[str],
     columns: list[Any] | None,
-    roles: Mapping[str, Any],
+    beside: _Beside,
     reader: Reader,
 ) -> Table:
-    labels = {role: _role(role, value, parts[0]) for role, value in roles.items()}
-    named = [value for value in roles.values() if is_name(value)]
+    others = list[tuple[str, Argument]]()
+
+    def read(role: str, given: Any) -> Argument:
+        others.append((role, column := _role(role, given, parts[0])))
+        return Labels(exact(column), column.names) if role in LABEL_ROLES else column
+
+    fields, named = beside.read(read), beside.names
     if named and columns is None and not reader.has_function:
         columns = [name for name in column_names(parts[0]) or () if name not in named]
     pairs = zip(parts, names, strict=True)
     arguments = [adopt(part, columns, name, reader.only_functions) for part, name in pairs]
-    require_aligned([*arguments, *labels.values()], [*names, *labels], UNPAIR * (len(parts) > 1))
-    for role, column in labels.items():
-        if role.startswith(("by", "cluster", "strata")):
-            labels[role] = Labels(exact(column), column.names)
-    return Table(title, arguments, labels, partial(_row_name, arguments[0].labels))
+    called, aligned = zip(*zip(names, arguments, strict=True), *others, strict=True)
+    require_aligned(aligned, called, UNPAIR * (len(parts) > 1))
+    return Table(title, arguments, row_name=partial(_row_name, arguments[0].labels), **fields)
 
 
 def _refuse_several_names(role: str, value: Any, data: Any) -> None:
@@ -215,7 +272,7 @@ def _several_columns(role: str) -> InputError:
     """Each combination is a stratum or a group, but the cells of two clusterings are dependent."""
     if role == "cluster":
         return InputError(ONE_CLUSTERING)
-    remedy = " Combine the columns into one label." * role.startswith(("by", "strata"))
+    remedy = " Combine the columns into one label." * (role in ("by", "strata"))
     return InputError(f"`{role}` takes one column's name, or a single column.{remedy}")
 
 
