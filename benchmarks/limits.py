@@ -1,6 +1,6 @@
 """Times that have a limit of their own, in place of a peer.
 
-python benchmarks/limits.py [defaults | first | reading | page] ...
+python benchmarks/limits.py [defaults | first | reading | page | large-pages] ...
 """
 
 import os
@@ -78,24 +78,32 @@ def reading():
         )
 
 
-def page():
-    """Needs Chromium. The median of five changes, after one that loads what they need."""
+def page(rows=1000, ending="csv"):
+    """Needs Chromium. The median of some changes, after one that loads what they need."""
     sys.path.append(str(Path(__file__).parents[1] / "tests" / "app"))
     from browsing import chromium, opened, served
+
+    is_small = rows == 1000
+    size = f"{rows:,} rows of {ending}" + ", limit 500 ms" * is_small
 
     def change(name, where, control, values):
         times = []
         tab.locator(f"{where} img").first.wait_for()
-        for value in values * 3:
+        for value in values * (3 if is_small else 2):
             tab.wait_for_timeout(1000)
             times.append(tab.evaluate(TIME_A_CHANGE, [where, control, value]))
-        print(f"the page, {name}, 1,000 rows, limit 500 ms: {np.median(times[1:]):.0f} ms")
+        print(f"the page, {name}, {size}: {np.median(times[1:]):,.0f} ms")
 
     with tempfile.TemporaryDirectory() as folder, chromium() as browser:
-        frame = pd.DataFrame({name: column(1000, k) for k, name in enumerate("xyz")})
-        frame.assign(g=list("abcd") * 250).to_csv(path := Path(folder, "rows.csv"), index=False)
-        with served(folder, str(path)) as address:
-            tab = opened(browser, address)
+        frame = pd.DataFrame({name: column(rows, k) for k, name in enumerate("xyz")})
+        frame["g"], path = np.resize(list("abcd"), rows), Path(folder, f"rows.{ending}")
+        (frame.to_csv if ending == "csv" else frame.to_excel)(path, index=False)
+        with served(folder) as address:
+            tab, began = opened(browser, address), time.perf_counter()
+            tab.set_input_files("input[type=file]", path)
+            tab.locator("#preview td").first.wait_for()
+            seconds, megabytes = time.perf_counter() - began, path.stat().st_size / 1e6
+            print(f"the page, the preview of {megabytes:.1f} MB, after the start: {seconds:.1f} s")
             tab.get_by_role("tab", name="Analyse").click()
             change("a statistic", "#answer", "statistic", ["median", "mean"])
             tab.select_option("#by", "g")
@@ -104,11 +112,18 @@ def page():
             change("a comparison", "#answer", "columns", ["z", "x"])
             tab.get_by_label("Regression").check()
             change("a regression", "#answer", "outcome", ["z", "y"])
-            tab.get_by_role("tab", name="Learn").click()
-            tab.select_option("#size", "1000")
-            change("one sample", "#lesson", "population", ["norm", "expon"])
-            tab.get_by_label("A hundred intervals").check()
-            change("a hundred intervals", "#lesson", "population", ["norm", "expon"])
+            if is_small:
+                tab.get_by_role("tab", name="Learn").click()
+                tab.select_option("#size", "1000")
+                change("one sample", "#lesson", "population", ["norm", "expon"])
+                tab.get_by_label("A hundred intervals").check()
+                change("a hundred intervals", "#lesson", "population", ["norm", "expon"])
+
+
+def large_pages():
+    """The last has nearly the 50 MB that the page takes."""
+    for rows, ending in ((100_000, "csv"), (100_000, "xlsx"), (830_000, "csv")):
+        page(rows, ending)
 
 
 TIME_A_CHANGE = """async ([where, control, value]) => {
@@ -126,6 +141,7 @@ CHECKS = {
     "defaults": defaults,
     "first": first,
     "page": page,
+    "large-pages": large_pages,
 }
 
 if __name__ == "__main__":

@@ -19,7 +19,9 @@ from bootjack.app import analyses, command, files
 from bootjack.app.analyses import SchemeChoice
 from bootjack.app.files import File, Table
 from bootjack.app.lessons import Lesson
-from bootjack.inputs.files.form import Form
+from bootjack.inputs.files import typed
+from bootjack.inputs.files.form import FileError, Form
+from bootjack.inputs.files.source import Source
 
 RNG = np.random.default_rng(1)
 FRAME = pd.DataFrame(
@@ -88,12 +90,41 @@ def test_a_spoilt_column_does_not_hide_the_others():
 
 
 @pytest.mark.parametrize("text", [b"yes\nno\nyes\nno\n", b"a\t1.5\nb\t3\nc\t4\nd\t9\n"])
-def test_a_first_row_that_is_taken_for_names_is_asked_about(text):
-    (doubt,) = Table.of(File("data", text)).faults
-    assert [remedy.value for remedy in doubt.remedies] == [False, True]
+def test_a_first_row_that_may_be_names_is_asked_about(text):
+    with pytest.raises(FileError) as doubt:
+        Table.of(File("data", text))
+    assert [remedy.value for remedy in doubt.value.remedies] == [False, True]
     for header in (False, True):
         table = Table.of(File("data", text, Form(header=header)))
         assert (table.rows, table.faults) == (4 - header, [])
+
+
+def test_a_file_is_unpacked_once_and_the_same_columns_are_read_once(monkeypatch):
+    calls, opener_of, collect = [], files.opener_of, Source.collect
+    monkeypatch.setattr(files, "opener_of", lambda *a, **k: calls.append(0) or opener_of(*a, **k))
+    monkeypatch.setattr(Source, "collect", lambda own: calls.append(own.names) or collect(own))
+    file = replace(FILE)
+    for statistic, column in (("mean", X), ("median", X), ("mean", Y), ("mean", X)):
+        result = analyses.statistic_of(file, statistic, [column], USUAL).result
+        assert result.estimate == pytest.approx(FRAME[column].agg(statistic))
+    assert calls == [0, [X], [Y]]
+
+
+@pytest.mark.slow
+def test_columns_that_share_a_name_can_each_be_chosen(shell, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    FRAME[[X, "visit", Y]].to_csv("d", header=["x", "visit", "x"], index=False)
+    table = Table.of(File.at(tmp_path / "d"))
+    assert list(table.columns) == ["x (column 1)", "visit", "x (column 3)"]
+    mean = analyses.statistic_of(table.file, "mean", ["x (column 3)"], USUAL)
+    assert mean.result.estimate == pytest.approx(FRAME[Y].mean())
+    model = analyses.regression(table.file, "x (column 3)", ["x (column 1)"], [], USUAL)
+    assert model.result.estimate == pytest.approx(np.polyfit(FRAME[X], FRAME[Y], 1)[::-1])
+    for analysis in (mean, model):
+        table = analysis.result.to_csv()
+        assert table in shell(analysis.shell.removeprefix("bootjack ") + " --format csv")[1]
+        exec(analysis.python, names := {})
+        assert names["result"].to_csv() == table
 
 
 @pytest.mark.parametrize(
@@ -112,7 +143,8 @@ def test_too_many_values_are_refused_before_they_are_read(write, tmp_path, monke
     monkeypatch.setattr(files, "MOST_VALUES", 1010)
     assert Table.of(File.at(path)).rows in (250, 1000)
     monkeypatch.setattr(files, "MOST_VALUES", 990)
-    monkeypatch.setattr(files, "source_of", None)
+    monkeypatch.setattr(Source, "collect", None)
+    monkeypatch.setattr(typed, "_whole", None)
     with pytest.raises(bj.InputError, match="990 values"):
         Table.of(File.at(path))
 

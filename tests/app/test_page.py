@@ -173,7 +173,9 @@ def test_one_data_set_after_another(page):
         page, "#shell", "compare pasted.txt --stat mean --columns old new"
     )
     paste("x\tx\n1\t2\n3\t5\n")
-    sees(page, "#preview .alert", "Rename")
+    sees(page, "#preview th", "x (column 2)")
+    paste("a\t1.5\nb\t2\nc\t7\n")
+    sees(page, "#preview .alert", "may be data, or the names")
     page.get_by_role("tab", name="Analyse").click()
     sees(page, "#answer .alert", "earlier data")
 

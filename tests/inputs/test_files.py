@@ -14,6 +14,7 @@ import pyarrow.parquet
 import pytest
 from numpy.testing import assert_array_equal
 
+import bootjack as bj
 from bootjack import InputError
 from bootjack.cli.messages import respell
 from bootjack.inputs.files.form import FileError, Form, Roles
@@ -233,6 +234,39 @@ def test_names(read: Reader) -> None:
     assert read("land,2019,2020\na,1,2\nb,3,4\n", "2020") == [[2, 4]]
     assert read(CLEAN[4:], "v2") == [Y]
     assert read("Mass, kg\n4,75\n3,5\n", "mass, kg") == [[4.75, 3.5]]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "a 1.5\nb 3\nc 4\n",
+        "ill,well\nwell,well\nill,ill\n",
+        "a,NA,2\nb,3,1\nc,4,7\n",
+        "no\nyes\nno\n",
+    ],
+)
+@pytest.mark.parametrize("title", ["", "Results\n"])
+def test_a_first_row_with_words_may_be_data(tmp_path: Path, content: str, title: str) -> None:
+    title *= "yes" not in content  # which would be that column's name
+    (path := tmp_path / "data").write_text(title + content)
+    with pytest.raises(InputError, match=r"skip_lines=\[1\]" if title else "header=False"):
+        bj.read(path)
+    for header in (False, True):
+        assert len(bj.read(path, header=header, skip_lines=[1] * bool(title))) == 3 - header
+
+
+@pytest.mark.parametrize(
+    "names", ["land,2019,2020", "land,x,10", "land,1-5,6-9", "1,2,y", "land,2024-01-01,2024-02-01"]
+)
+def test_one_name_that_is_unlike_its_cells_settles_it(tmp_path: Path, names: str) -> None:
+    (path := tmp_path / "data").write_text(f"{names}\na,1,2\nb,3,4.5\n")
+    assert bj.read(path).columns.tolist() == names.split(",")
+
+
+def test_columns_that_share_a_name(read: Reader) -> None:
+    content = "x,y,x\n1,2,3\n5,7,4\n"
+    assert read(content) == [[1, 5], [2, 7], [3, 4]]
+    assert read(content, "X (column 3)", "y") == [[3, 4], [2, 7]]
 
 
 def test_what_only_looks_ambiguous(read: Reader) -> None:

@@ -68,7 +68,7 @@ def read(
 
     form = Form(sheet, encoding, separator, decimal, header, skip_lines, keep_totals, na)
     wanted, texts = ([names] if isinstance(names, str) else names for names in (columns, labels))
-    source = open_path(os.fsdecode(path), wanted, Roles(texts, is_mixed=True), form)
+    source = open_path(os.fsdecode(path), wanted, Roles(texts, is_frame=True), form)
     data = loaded(source, "a data frame holds them all")
     warn([str(note.finding) for note in data.notes if note.finding.serious])
     return pd.DataFrame(data.columns | data.others)

@@ -312,7 +312,7 @@ def _request(
             raise InputError(f"Choose a statistic of one column, or “{_LAYOUTS['labels']}”.")
         sides = [column("columns"), column("second")]
         return partial(analyses.two_columns, file, statistic, sides, input.paired(), options)
-    if not 2 <= len(labels()) <= MOST_GROUPS:
+    if len(labels()) < 2:
         raise InputError(
             f"Choose a column of groups that has 2 to {MOST_GROUPS} labels, or choose "
             f"“{_LAYOUTS['columns']}”."
@@ -343,13 +343,13 @@ def serve(
     @reactive.calc
     def labels() -> list[str]:
         req(table() and input.task() == "compare" and input.arm() in table().columns)
-        found: list[str] = table().file.labels(input.arm())
+        found: list[str] = table().labels(input.arm(), MOST_GROUPS)
         return found
 
     @reactive.effect
     def offer_labels() -> None:
         with suppress(InputError):  # the analysis shows it
-            names = {label: printable(label) for label in labels()[:MOST_GROUPS]}
+            names = {label: printable(label) for label in labels()}
             with reactive.isolate():
                 kept = [input.a(), input.b()]
             chosen = kept if set(kept) <= set(names) else [*names, None, None]

@@ -46,9 +46,9 @@ class Remedy(NamedTuple):
 class FileError(RunError):
     """Its place is filled in on its way up, and so is the column of a cell that is at fault."""
 
-    def __init__(self, cause: str, *remedies: Remedy) -> None:
+    def __init__(self, cause: str, *remedies: Remedy, place: str = "") -> None:
         super().__init__(cause)
-        self.remedies, self.place, self.column = remedies, "", ""
+        self.remedies, self.place, self.column = remedies, place, ""
 
     @property
     def message(self) -> str:
@@ -79,6 +79,8 @@ class Roles:
     """Columns of the data that are read as labels, as in `Formula.labels`."""
     is_mixed: bool = False
     """Whether each of the data's columns is read as numbers or as text, by what it holds."""
+    is_frame: bool = False
+    """Mixed, and as a data frame has them: integers stay exact, and codes may get their words."""
 
     @property
     def names(self) -> list[str]:
@@ -86,12 +88,14 @@ class Roles:
 
     def among(self, names: Sequence[str], wanted: Sequence[str]) -> tuple[Sequence[str], "Roles"]:
         """The wanted columns and their roles, now that the file's names are known."""
-        if self.formula is None:
-            return wanted, replace(self, classes=range(len(names))) if self.is_mixed else self
-        reserved = list(map(_speller(names), self.names))
-        formula = Formula.of(formula_as_written(self.formula, names), names, reserved)
-        classes = range(len(formula.columns))
-        return formula.columns, replace(self, classes=classes, factors=formula.labels)
+        roles = self
+        if self.formula is not None:
+            reserved = list(map(_speller(names), self.names))
+            formula = Formula.of(formula_as_written(self.formula, names), names, reserved)
+            wanted, roles = formula.columns, replace(self, factors=formula.labels)
+        elif not (self.is_mixed or self.is_frame):
+            return wanted, self
+        return wanted, replace(roles, classes=range(len(names)), is_mixed=True)
 
 
 def folded(name: str) -> str:

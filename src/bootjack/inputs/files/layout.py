@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -15,7 +16,16 @@ import pyarrow as pa
 from bootjack.core.errors import InputError, listing
 from bootjack.core.lazy import lazy
 from bootjack.inputs.files.cells import Buffer, is_missing, is_name, is_number
-from bootjack.inputs.files.form import FileError, Form, Remedy, Roles, hits, places, positions
+from bootjack.inputs.files.form import (
+    FileError,
+    Form,
+    Remedy,
+    Roles,
+    folded,
+    hits,
+    places,
+    positions,
+)
 
 ONE_COLUMN = "\x1f"
 """A separator that no text holds."""
@@ -74,10 +84,14 @@ class Layout:
 
     @lazy
     def names(self) -> list[str]:
-        """R's own V1 may stand beside its unnamed column of row names."""
-        taken = set(self.header)
-        spare = (f"V{k}" + "_" * (f"V{k}" in taken) for k in range(1, len(self.header) + 1))
-        return [" ".join(name.split()) or v for name, v in zip(self.header, spare, strict=True)]
+        """No two are the same. R's own V1 may stand beside its unnamed column of row names."""
+        counts = Counter(given := [" ".join(name.split()) for name in self.header])
+        return [
+            name + f" (column {k})" * (counts[name] > 1)
+            if name
+            else f"V{k}" + "_" * (f"V{k}" in counts)
+            for k, name in enumerate(given, 1)
+        ]
 
     def cells(self, k: int) -> list[str]:
         return ["".join(record.cells[k : k + 1]) for record in self.top]
@@ -91,6 +105,23 @@ class Layout:
         words = sum(bool(is_name(cell) or _DATE.match(cell)) for cell in others)
         return words > 0 and words + len(others) > len(self.values(k))
 
+    def name_like_data(self) -> str:
+        """One that could be a cell of its column, unless the others show that these are names."""
+        alike = [n for k, n in enumerate(self.header) if is_number(n) or (n and n in self.cells(k))]
+        if not (alike and any(map(is_name, self.header))):
+            return ""
+        for k, name in enumerate(self.header):
+            has_numbers = any(map(is_number, self.values(k))) and not self.holds_text(k)
+            if self.values(k) and not is_missing(name) and is_number(name) != has_numbers:
+                return ""
+        years, *below = (
+            [*filter(is_number, r)] for r in (self.header, *(r.cells for r in self.top))
+        )
+        are_years = (
+            years[1:] and _are_years(years) and not any(map(_are_years, filter(None, below)))
+        )
+        return "" if are_years else alike[0]
+
     def data_columns(self) -> list[int]:
         """All but empty columns, and the row labels that pandas and R put first."""
         filled = {k for record in self.top for k, cell in enumerate(record.cells) if cell}
@@ -100,6 +131,23 @@ class Layout:
 
 
 def find_layout(text: Buffer, wanted: Sequence[str], form: Form) -> Layout:
+    layout = _layout(text, wanted, form)
+    if not layout.top:
+        raise FileError(f"It has no rows below the header {listing(layout.names)}.")
+    repeated: dict[str, list[str]] = {}
+    for k, (given, name) in enumerate(zip(layout.header, layout.names, strict=True), 1):
+        if name.endswith(f" (column {k})"):
+            repeated.setdefault(folded(given), []).append(name)
+    for typed in wanted if repeated else ():
+        if (alike := repeated.get(folded(typed), []))[1:] and typed not in layout.names:
+            raise FileError(
+                f"{len(alike)} columns are named {typed!r}. Rename all but one, or ask for "
+                f"{listing(alike, 'or')}."
+            )
+    return layout
+
+
+def _layout(text: Buffer, wanted: Sequence[str], form: Form) -> Layout:
     lines = _top_lines(text)
     if not any(line.strip() for line in lines):
         raise InputError("It holds no data. Check that it was saved in full.")
@@ -121,7 +169,21 @@ def find_layout(text: Buffer, wanted: Sequence[str], form: Form) -> Layout:
     top = [record for record in records if record.line > header.end]
     # Between commas, a cell too many is more often a decimal comma than a row's name.
     is_short = separator != "," and _has_row_names(header, top)
-    return Layout(separator, [""] * is_short + header.cells, header.end + 1, top)
+    layout = Layout(separator, [""] * is_short + header.cells, header.end + 1, top)
+    # Cells are often copied without their names, and a row with words then looks like names.
+    if form.header is None and not hits(header.cells, wanted) and (name := layout.name_like_data()):
+        raise _names_or_data(records, header, f"{name!r} looks like the cells below it")
+    return layout
+
+
+def _names_or_data(records: list[Record], first: Record, reason: str) -> FileError:
+    above = [record.line for record in records if record.line < first.line]
+    return FileError(
+        f"Line {first.line} may be data, or the names of the columns, since {reason}.",
+        *[Remedy("First, to leave out the title above it", "skip_lines", above)] * bool(above),
+        Remedy("If it is data", "header", False),
+        Remedy("If it is names", "header", True),
+    )
 
 
 def _as_r_writes(lines: list[str]) -> Layout | None:
@@ -245,12 +307,8 @@ def _header(records: list[Record], wanted: Sequence[str], has_header: bool | Non
     if is_counting and not first.cells[0] and _counts_up(index) and all(index):
         return first
     if is_counting or (_are_years(first.cells) and not any(_are_years(r.cells) for r in rows[1:])):
-        raise FileError(
-            f"Line {first.line} may be data, or the names of the columns, since it holds "
-            f"{'the numbers that pandas gives unnamed ones' if is_counting else 'only years'}.",
-            Remedy("If it is data", "header", False),
-            Remedy("If it is names", "header", True),
-        )
+        held = "the numbers that pandas gives unnamed ones" if is_counting else "only years"
+        raise _names_or_data(records, first, f"it holds {held}")
     return None
 
 
@@ -270,20 +328,11 @@ def _are_years(cells: list[str]) -> bool:
     return all(re.fullmatch(r"(19|20)\d\d", c) for c in filled) and filled == sorted(set(filled))
 
 
-def choose(
-    layout: Layout, wanted: Sequence[str], roles: Roles, form: Form
-) -> tuple[list[int], dict[str, int]]:
+def choose(layout: Layout, wanted: Sequence[str], roles: Roles) -> tuple[list[int], dict[str, int]]:
     """The positions of the data's columns, and of the labels and weights."""
-    try:
-        others = places(layout.names, roles.names)
-        names = wanted or _all_names(layout, others.values(), roles.classes)
-        return positions(layout.names, names), others
-    except InputError as error:
-        if form.header is None and any(map(is_number, layout.header)):
-            aim = f"If line {layout.first_line - 1} is data, and the columns are V1, V2 and so on"
-            remedies = *getattr(error, "remedies", ()), Remedy(aim, "header", False)
-            raise FileError(error.args[0], *remedies) from None
-        raise
+    others = places(layout.names, roles.names)
+    names = wanted or _all_names(layout, others.values(), roles.classes)
+    return positions(layout.names, names), others
 
 
 def _all_names(layout: Layout, taken: Collection[int], classes: Sequence[int]) -> list[str]:

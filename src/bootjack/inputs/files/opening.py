@@ -15,10 +15,11 @@ from bootjack.core.errors import listing
 from bootjack.inputs.files import source as sources
 from bootjack.inputs.files.cells import MARKS, Buffer, owned
 from bootjack.inputs.files.form import FileError, Form, Remedy, Roles, folded, hits
-from bootjack.inputs.files.kinds import TYPED, kind_of, typed_source
+from bootjack.inputs.files.kinds import kind_of
 from bootjack.inputs.files.layout import join
-from bootjack.inputs.files.source import Source, faults_of
-from bootjack.inputs.files.text import LargeText, Text, contents
+from bootjack.inputs.files.source import Admit, Opener, Source, faults_of
+from bootjack.inputs.files.text import LargeText, contents, text_opener
+from bootjack.inputs.files.typed import typed_opener
 from bootjack.inputs.tables import FileColumns
 
 
@@ -42,26 +43,27 @@ def open_path(
         elif top and path.stat().st_size > 2 * sources.MOST_LOADED and _can_cut(top, form):
             source = LargeText(title, path, wanted, roles, form or Form())
         else:
-            return source_of(title, _load(file), wanted, roles, form).collect()  # type: ignore[no-any-return]
+            opener = opener_of(title, _load(file), form, [*wanted, *roles.names])
+            return opener(wanted, roles).collect()  # type: ignore[no-any-return]
     return source if source.is_large else source.collect()
 
 
-def source_of(
-    title: str, data: Buffer, wanted: Sequence[str], roles: Roles, form: Form | None
-) -> Source:
-    """For the contents of a file, in memory."""
+def opener_of(
+    title: str,
+    data: Buffer,
+    form: Form | None,
+    names: Sequence[str] = (),
+    admit: Admit = lambda rows, columns: None,
+) -> Opener:
+    """For the contents of a file, in memory. The `names` of columns help to choose a sheet."""
     kind = kind_of(data)
     if kind == "a workbook":
-        text, form = _sheet_text(bytes(data), [*wanted, *roles.names], form or Form())
-        return Text(title, owned(text), wanted, roles, form)
+        text, form = _sheet_text(bytes(data), names, form or Form())
+        return text_opener(title, owned(text), form)
     _require_no_form(kind, form)
-    if kind in TYPED:
-        return typed_source(kind, title, data, wanted, roles, bool(form))
-    if kind == "Parquet":
-        from bootjack.inputs.files.parquet import Parquet
-
-        return Parquet(title, data, wanted, roles, bool(form))
-    return Text(title, data, wanted, roles, form or Form())
+    if kind in ("text", "gzip"):  # which, packed twice, is no plain text
+        return text_opener(title, data, form or Form())
+    return typed_opener(title, kind, data, bool(form), admit)
 
 
 def _require_no_form(kind: str, form: Form | None) -> None:

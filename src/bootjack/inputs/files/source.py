@@ -7,14 +7,14 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, TypeVar, cast
+from typing import Any, TypeAlias, TypeVar, cast
 
 import numpy as np
 
 from bootjack.core.arrays import Indices
 from bootjack.core.errors import InputError, RunError, warn
 from bootjack.core.machine import memory
-from bootjack.inputs.files.form import FileError
+from bootjack.inputs.files.form import FileError, Roles
 from bootjack.inputs.tables import FileColumns, Note, kept_name
 
 T = TypeVar("T")
@@ -77,6 +77,12 @@ class Source(ABC):
         names = [(part.row_name, self.place(k)) for k, part in enumerate(parts)]
         row_name = partial(_row_name, starts, names)
         return replace(joined(parts, row_name), notes=notes)
+
+
+Opener: TypeAlias = Callable[[Sequence[str], Roles], Source]
+"""Gives the wanted columns of a file. What does not depend on them has been done already."""
+Admit: TypeAlias = Callable[[int, int], None]
+"""Gets the rows and columns of a table before it is all unpacked, and raises to refuse them."""
 
 
 @dataclass(eq=False)

@@ -40,7 +40,7 @@ from bootjack.inputs.files.cells import (
 )
 from bootjack.inputs.files.form import Decimal, FileError, Form, Remedy, Roles, hits
 from bootjack.inputs.files.layout import ONE_COLUMN, choose, each_line, find_layout
-from bootjack.inputs.files.source import Source, faults_of, stamp, unchanged
+from bootjack.inputs.files.source import Opener, Source, faults_of, stamp, unchanged
 from bootjack.inputs.files.summaries import summary_lines
 from bootjack.inputs.tables import FileColumns, Note
 
@@ -50,44 +50,47 @@ _TOP_BYTES, _MAPPED_SIZE = 1 << 20, 1 << 22
 _ENCODINGS = {"utf-16": "UTF-16", "sloppy-windows-1252": "Windows-1252", "macroman": "Mac Roman"}
 
 
+def text_opener(title: str, data: Buffer, form: Form) -> Opener:
+    text, guess = as_text(data, form.encoding)
+    text = _without_lines(text, form.skip_lines)
+    if (column := _standing(text)) is not None:
+        text, form = column, replace(form, header=bool(form.header))
+    return partial(Text, title, text, guess, form)
+
+
 class Text(Source):
-    """A text in memory, which is one partition."""
+    """A text in memory, which is one partition. `guess` names its encoding, as `as_text` does."""
 
     partitions = 1
     _has_gaps = True
 
     def __init__(
-        self, title: str, data: Buffer, wanted: Sequence[str], roles: Roles, form: Form
+        self, title: str, text: Buffer, guess: str, form: Form, wanted: Sequence[str], roles: Roles
     ) -> None:
-        text, self._guess = as_text(data, form.encoding)
-        text = _without_lines(text, form.skip_lines)
-        if (column := _standing(text)) is not None:
-            text, form = column, replace(form, header=bool(form.header))
         self._lay_out(title, text, wanted, roles, form)
-        self._below = text[_length(text, self._layout.first_line - 1) :]
+        self._below, self._guess = text[_length(text, self._layout.first_line - 1) :], guess
+
+    @lazy
+    def rows(self) -> int:  # type: ignore[override]
+        return len(Lines(self._below))
 
     def _lay_out(
         self, title: str, top: Buffer, wanted: Sequence[str], roles: Roles, form: Form
     ) -> None:
-        with faults_of(title):
-            self._layout = layout = find_layout(top, [*wanted, *roles.names], form)
+        self._layout = layout = find_layout(top, [*wanted, *roles.names], form)
         self.title, self._form, separator = title, form, layout.separator
         self._head_end = layout.first_line + min(
             HEAD_LINES, _HEAD_CELLS // len(layout.header) + 300
         )
-        with faults_of(title):
-            if not layout.top:
-                raise FileError(f"It has no rows below the header {listing(layout.names)}.")
-            wanted, roles = roles.among([layout.names[k] for k in layout.data_columns()], wanted)
-            self._chosen, self._others = choose(layout, wanted, roles, form)
+        wanted, roles = roles.among([layout.names[k] for k in layout.data_columns()], wanted)
+        self._chosen, self._others = choose(layout, wanted, roles)
         self.names, self._roles = [layout.names[k] for k in self._chosen], roles
         factors = list(filter(self._is_factor, self._chosen))
         self._labels = factors + [self._others[name] for name in roles.labels]
         weights = [self._others[name] for name in roles.weights]
         self._measures = [k for k in self._chosen if k not in factors] + weights
         classes = [k for at, k in enumerate(self._chosen) if at in roles.classes]
-        is_sifted = roles.formula or roles.is_mixed
-        self._classes = list(filter(layout.holds_text, classes)) if is_sifted else classes
+        self._classes = list(filter(layout.holds_text, classes)) if roles.is_mixed else classes
         # Beside semicolons, tabs or bars, or a number such as 950, 1.200 may well be thousands.
         may_group = any(map(self._may_group, self._measures))
         are_whole = all(cell.isdigit() for k in self._measures for cell in layout.values(k))
@@ -101,7 +104,7 @@ class Text(Source):
     def _is_factor(self, k: int) -> bool:
         """Levels that a formula names by numbers stay numbers, unless that would merge some."""
         name = self._layout.names[k]
-        if self._roles.is_mixed:  # where a long id is text too, as a float would round it
+        if self._roles.is_frame:  # where a long id is text too, as a float would round it
             is_long = any(re.fullmatch(r"\d{16,}", cell) for cell in self._layout.values(k))
             is_said = hits([name], [*self._roles.labels, *self._roles.factors]) > 0
             return is_said or is_long or self._layout.holds_text(k)
@@ -303,7 +306,7 @@ class LargeText(Text):
     def __init__(
         self, title: str, path: Path, wanted: Sequence[str], roles: Roles, form: Form
     ) -> None:
-        self._path, self._stamp, self._request = path.absolute(), stamp(path), (wanted, roles, form)
+        self._path, self._stamp, self._request = path.absolute(), stamp(path), (wanted, roles)
         self._has_total = self._has_gaps = False
         with path.open("rb") as file:
             start = owned(file.read(_TOP_BYTES) + file.readline(_TOP_BYTES))
@@ -321,7 +324,8 @@ class LargeText(Text):
 
     def collect(self) -> Any:
         with faults_of(self.title):
-            return Text(self.title, contents(self._path), *self._request).collect()
+            opener = text_opener(self.title, contents(self._path), self._form)
+            return opener(*self._request).collect()
 
     @property
     def _head(self) -> Body:
@@ -396,7 +400,7 @@ def _standing(text: Buffer) -> Buffer | None:
     line = lines[0].strip().strip("[]()").strip()
     # In "1,5 2,5" the commas are not what separates.
     cells = re.split(r"\s*;\s*|,?\s+" if re.search(r"[;\s]", line) else ",", line.rstrip(",;"))
-    return None if any(map(is_name, cells)) else owned("\n".join(cells).encode())
+    return None if any(map(is_name, cells[:1000])) else owned("\n".join(cells).encode())
 
 
 def contents(path: Path) -> Buffer:
