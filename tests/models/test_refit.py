@@ -5,6 +5,7 @@ import pickle
 import time
 import warnings
 from concurrent.futures import ThreadPoolExecutor
+from functools import wraps
 
 import cloudpickle
 import numpy as np
@@ -244,6 +245,24 @@ def test_unconverged_fits_are_counted_and_do_not_warn():
     separated = [not d.x[d.b == 0].max() > d.x[d.b == 1].min() for d in resamples]
     assert_array_equal(np.isnan(result.replicates[:, 1]), separated)
     assert result.failures().not_converged["x"] == sum(separated) > 0
+
+
+@pytest.mark.parametrize("name", ["probit", "multinomial", "mixed"])
+def test_coefficients_alone_need_no_further_fit(name, monkeypatch):
+    model, fits = CALLED[name](FRAME), []
+    fit = type(model.model).fit
+    counted = wraps(fit)(lambda *a, **k: fits.append(1) or fit(*a, **k))
+    monkeypatch.setattr(type(model.model), "fit", counted)
+    assert np.isfinite(bj.refit(model, **FEW).replicates).all()
+    assert len(fits) == 1
+
+
+def test_a_resample_without_a_level_of_the_response_fails():
+    rare = FRAME.assign(k=np.where(FRAME.x == FRAME.x.sort_values().iloc[60], 2, FRAME.b))
+    result = bj.refit(CALLED["multinomial"](rare), **FEW | {"n_resamples": 8})
+    lacking = [drawn(result, k, rare).k.max() < 2 for k in range(8)]
+    assert any(lacking)
+    assert_array_equal(np.isnan(result.replicates).all(axis=1), lacking)
 
 
 def test_a_cluster_that_is_drawn_twice_is_two_groups():

@@ -29,6 +29,16 @@ FITS = {
     "clusters": lambda d: Cox().fit(d, "t", "b", formula="x", cluster_col="g"),
     "matched": lambda d: Cox().fit(d, "t", "b", formula="x", strata="g"),
     "weights": lambda d: Cox().fit(d, "t", "b", formula="x", weights_col="w", robust=True),
+    "ties and late entry": lambda d: Cox().fit(
+        d.assign(t=np.ceil(d.t), start=np.floor(d.start)),
+        "t",
+        "b",
+        formula="x + f",
+        strata="k",
+        entry_col="start",
+        weights_col="w",
+        robust=True,
+    ),
     "varying": varying,
     "weibull": lambda d: lifelines.WeibullAFTFitter().fit(
         d, "t", "b", formula="x + f", ancillary="w"
@@ -44,13 +54,24 @@ FITS = {
 def test_a_replicate_is_the_fit_of_lifelines_to_those_rows(name):
     model = FITS[name](FRAME)
     before = model.params_.copy()
-    result = bj.refit(model, FRAME, **FEW)
+    whole = FRAME.assign(t=np.ceil(FRAME.t), start=np.floor(FRAME.start))
+    result = bj.refit(model, whole if "ties" in name else FRAME, **FEW)
     assert model.params_.equals(before)
     assert_allclose(result.estimate, before)
     assert_allclose(result.model_standard_error, model.summary["se(coef)"][before.index])
     assert ("clusters" in result.scheme) == (name in ("clusters", "matched", "varying"))
     expected = FITS[name](drawn(result, 1)).params_[before.index]
     assert_allclose(result.replicates[1], expected, atol=2e-3)
+
+
+def test_a_cox_coefficient_that_a_resample_cannot_give_fails():
+    """The only rows of this level are an event, and one that is censored before any event."""
+    rare = FRAME.assign(z=np.arange(120) < 2, t=[1e-3, 1.0, *FRAME.t[2:]], b=[0, 1, *FRAME.b[2:]])
+    model = Cox().fit(rare, "t", "b", formula="x + z")
+    result = bj.refit(model, rare, **FEW | {"n_resamples": 12})
+    kept = [set(drawn(result, k, rare).query("z").b) for k in range(12)]
+    assert {0} in kept
+    assert np.isnan(result.replicates[:, 1]).tolist() == [1 not in own for own in kept]
 
 
 def test_a_statistic_can_predict_with_the_centring_of_the_model():

@@ -85,29 +85,30 @@ def refit(
     if callable(data) and statistic is None:
         data, statistic = None, data
     library, further = library_of(model), dict(fit_options or {})
+    design, refitter = {"strata": strata, "cluster": cluster}, Refits
     adapter: Adapter
     if library == "statsmodels":
         from bootjack.models.outside.of_statsmodels import OfStatsmodels
 
-        adapter = OfStatsmodels(model, data, further, statistic is not None)
+        adapter = OfStatsmodels(model, data, further, design, statistic is not None)
     elif library == "lifelines":
         from bootjack.models.outside.of_lifelines import adapter_of
 
-        adapter = adapter_of(model, data, further)
+        adapter = adapter_of(model, data, further, design)
     elif library == "sklearn":
-        from bootjack.models.outside.of_sklearn import OfSklearn
+        from bootjack.models.outside.of_sklearn import OfSklearn, SklearnRefits
 
-        adapter = OfSklearn(model, data, further, options.seed, (strata, cluster))
+        adapter, refitter = OfSklearn(model, data, further, design, options.seed), SklearnRefits
+        model = adapter.completed(model, statistic is None)
     else:
         raise InputError(
             f"`refit` takes a model of statsmodels, scikit-learn or lifelines, and this is a "
             f"{type(model).__name__}. For any other, give `bootstrap` a function that fits it."
         )
-    sample, rows = adapter.sample(strata, cluster)
-    model, scheme = adapter.completed(model, statistic is None), scheme or adapter.scheme
-    if statistic is None and (ours := compiled(adapter, model, sample, rows)):
+    scheme = scheme or adapter.scheme
+    if statistic is None and (ours := compiled(adapter, model)):
         return RegressionResult.bootstrap(ours, ours.coefficients(), scheme, options)
-    refits = Refits(adapter, model, statistic, sample, rows)
+    refits = refitter(adapter, model, statistic)
     return ModelResult.bootstrap(refits, refits.quantities, scheme, _for_slow_fits(options))
 
 
@@ -181,9 +182,9 @@ def validate(
     from bootjack.models.outside.of_sklearn import OfSklearn
     from bootjack.models.outside.validation import validation
 
-    adapter = OfSklearn(model, (X, y), fit_options or {}, options.seed, (strata, cluster))
-    sample, _ = adapter.sample(strata, cluster)
-    return validation(adapter, sample, scoring, _for_slow_fits(options))
+    design = {"strata": strata, "cluster": cluster}
+    adapter = OfSklearn(model, (X, y), fit_options or {}, design, options.seed)
+    return validation(adapter, scoring, _for_slow_fits(options))
 
 
 def _for_slow_fits(options: Options) -> Options:

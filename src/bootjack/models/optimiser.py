@@ -240,6 +240,37 @@ def bfgs(slopes_at: Callable[[Floats], Floats], inverse: Floats, slopes: Floats)
 
 
 @dataclass(frozen=True, eq=False)
+class Root:
+    """Where the gradient of a sample's log-likelihood is 0, and the frame there."""
+
+    point: Floats
+    axes: Floats
+
+    @classmethod
+    def at(cls, point: Floats, score: Callable[[Floats], Floats]) -> "Root | None":
+        """None unless `point` is a maximum. Each frame gives the differences for a better one."""
+        axes, centre = np.diag(1e-3 * np.where(point != 0, np.abs(point), 1.0)), score(point)
+        for _ in range(4):
+            falls = np.array([axes @ (centre - score(point + 1e-3 * axis)) for axis in axes])
+            if not np.isfinite(falls).all():
+                break
+            sizes, turns = np.linalg.eigh((falls + falls.T) / 2e-3)
+            axes = (turns / np.sqrt(np.abs(sizes) + 1e-16)).T @ axes
+            if np.abs(sizes - 1.0).max() < 0.1:
+                return cls(point, axes) if np.abs(axes @ centre).max() < 0.01 else None
+        return None
+
+    def of_resample(self, score: Callable[[Floats], Floats]) -> Floats | None:
+        """The root of another sample's gradient, or None as in `bfgs`."""
+        point, axes, gradient = self.point, self.axes, score(self.point)
+        # A parameter without effect has no slope either, and would pass for converged.
+        if not (np.abs(gradient) * np.linalg.norm(axes, axis=0) > 1e-9).all():
+            return None
+        place = bfgs(lambda at: axes @ score(point + at @ axes), np.eye(len(axes)), axes @ gradient)
+        return None if place is None else point + place @ axes
+
+
+@dataclass(frozen=True, eq=False)
 class FullMaximum:
     maximum: Maximum
     frame: Floats

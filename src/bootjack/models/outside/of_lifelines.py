@@ -3,24 +3,21 @@ has the same levels and knots."""
 
 import copy
 import inspect
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from bootjack.core.arrays import Floats, Indices
+from bootjack.core.arrays import Flags, Floats, Indices
 from bootjack.core.errors import InputError
+from bootjack.core.lazy import lazy
 from bootjack.core.messages import keyword
 from bootjack.inputs.arguments import collected
-from bootjack.models.outside.adapter import (
-    Adapter,
-    are_close,
-    as_pandas,
-    codes_of,
-    quietly,
-    relabelled,
-)
+from bootjack.models.optimiser import Root
+from bootjack.models.outside.adapter import Adapter, are_close, quietly
+from bootjack.models.outside.linear import Linear
+from bootjack.models.outside.rows import Drawn, Origin, Rows, as_pandas, codes_of
 
 _METHODS = {"LEFT": "fit_left_censoring", "INTERVAL": "fit_interval_censoring"}
 _ARRAYS = ("durations", "lower_bound", "upper_bound", "event_observed", "entry", "weights")
@@ -80,31 +77,33 @@ class _OfLifelines(Adapter):
 class OfCurve(_OfLifelines):
     """A fitter without covariates, such as Kaplan and Meier's. It keeps its own rows."""
 
-    def __init__(self, model: Any, data: Any, options: Mapping[str, Any]) -> None:
+    def __init__(
+        self, model: Any, data: Any, options: Mapping[str, Any], design: Mapping[str, Any]
+    ) -> None:
         super().__init__(model, options)
         arrays = {name: getattr(model, name, None) for name in self._wanted if name in _ARRAYS}
         self._arrays = {name: np.array(v) for name, v in arrays.items() if v is not None}
         for name in {"timeline", "label"}.intersection(self._wanted):
             self._options.setdefault(name, getattr(model, name, None))
-        self.n, self.frame = len(model.event_observed), data
-        if (np.asarray(self._arrays.get("weights", 1)) != 1).any():
-            self.frequencies = self._arrays["weights"].astype(np.float64)
+        weights = self._arrays.get("weights", np.ones(1)).astype(np.float64)
+        origin = Origin(len(model.event_observed), data)
+        self.rows = Rows(origin, design, frequencies=weights if (weights != 1).any() else None)
 
-    def fit(
-        self, rows: Indices, copies: Indices | None, without: Collection[str] = ()
-    ) -> tuple[Any, bool]:
-        rows, counts = self.counted(rows)
-        arrays = {name: values[rows] for name, values in self._arrays.items()}
-        return self._fitted(**arrays | ({} if counts is None else {"weights": counts}))
+    def fit(self, drawn: Drawn, without: Collection[str] = ()) -> tuple[Any, bool]:
+        arrays = {name: values[drawn.rows] for name, values in self._arrays.items()}
+        counts = {} if drawn.frequencies is None else {"weights": drawn.frequencies}
+        return self._fitted(**arrays | counts)
 
 
 class OfRegression(_OfLifelines):
-    def __init__(self, model: Any, data: Any, options: Mapping[str, Any]) -> None:
+    def __init__(
+        self, model: Any, data: Any, options: Mapping[str, Any], design: Mapping[str, Any]
+    ) -> None:
         super().__init__(model, options)
         if data is None:
             raise InputError("A lifelines regression does not keep its rows. Pass its frame too.")
-        self.frame = frame = as_pandas(collected(data))
-        self.n, self.labels, self._mappings = len(frame), frame.index, model.regressors
+        frame, self._mappings = as_pandas(collected(data)), model.regressors
+        origin = Origin(len(frame), frame, frame.index)
         if not frame.index.is_unique:
             self.remedy += " lifelines mixes up rows that share a label, so reset the index first."
         roles = (name for name in self._wanted if name.endswith("_col") or name == "strata")
@@ -127,13 +126,14 @@ class OfRegression(_OfLifelines):
         for key, own in self._columns.items():
             self._table[own] = designs[key]
         self._read_design()
-        self._start = {}
+        self._start, self._estimate = {}, None
         # Its penalty sharpens with each step, so a penalised fit depends on where it starts.
         if self._is_cox and not self.is_penalised and model.params_.index.nlevels == 1:
             self._start = {"initial_point": (model.params_ * model._norm_std).to_numpy()}
+            self._estimate = None if options else model.params_.to_numpy()
         if "robust" in self._wanted:
             self._options.setdefault("robust", model.robust)
-        self._read_dependence(frame, strata, getattr(model, "robust", False))
+        self._read_dependence(origin, design, strata, getattr(model, "robust", False))
 
     def _read_design(self) -> None:
         """A fit does not fail where a level is absent: its coefficient stays where it started."""
@@ -142,42 +142,34 @@ class OfRegression(_OfLifelines):
         x = self._table[[c for _, c in pairs]].to_numpy(np.float64)
         names = [self._term(*pair) for pair in pairs]
         if self._is_cox:
-            x, names = np.column_stack([x, np.ones(self.n)]), [*names, ""]
-        self.design = (x, names) if names else None
+            x, names = np.column_stack([x, np.ones(len(x))]), [*names, ""]
+        self.linear = Linear(x, names) if names else None
 
     def _term(self, parameter: str, column: Any) -> str:
         return str(column) if self._is_cox else f"{parameter}: {column}"
 
-    def _read_dependence(self, frame: Any, strata: list[Any], is_robust: bool) -> None:
-        self._id = self._roles.get("cluster_col", self._roles.get("id_col"))
-        if self._id is not None:
-            self.groups = codes_of(frame[self._id])
-        self._strata = strata
-        if strata:
-            self.matched = frame.groupby(strata, observed=True).ngroup().to_numpy()
-        # lifelines takes weights as counts, unless it is asked for robust standard errors.
-        if "weights_col" in self._roles and not is_robust:
-            self.frequencies = frame[self._roles["weights_col"]].to_numpy(np.float64)
-
-    def sample(self, strata: Any, cluster: Any) -> tuple[Any, Indices]:
-        if "start_col" in self._roles and self._id is None and cluster is None:
+    def _read_dependence(
+        self, origin: Origin, design: Mapping[str, Any], strata: list[Any], is_robust: bool
+    ) -> None:
+        table, roles = self._table, self._roles
+        ids, counts = roles.get("cluster_col", roles.get("id_col")), roles.get("weights_col")
+        if "start_col" in roles and ids is None and design["cluster"] is None:
             raise InputError(
                 "Each subject has several rows, and the model does not say whose they are. Name "
                 "the column of subjects with " + keyword("cluster") + "."
             )
-        return super().sample(strata, cluster)
+        self._redrawn = counts, ids, next(iter(strata), None)
+        self._strata = table.groupby(strata, observed=True).ngroup().to_numpy() if strata else None
+        groups = None if ids is None else codes_of(table[ids])
+        # lifelines takes weights as counts, unless it is asked for robust standard errors.
+        frequencies = None if counts is None or is_robust else table[counts].to_numpy(np.float64)
+        self.rows = Rows(origin, design, None, groups, self._strata, frequencies)
 
-    def fit(
-        self, rows: Indices, copies: Indices | None, without: Collection[str] = ()
-    ) -> tuple[Any, bool]:
-        rows, counts = self.counted(rows)
-        table = self._table.take(rows).reset_index(drop=True)
-        if counts is not None:
-            table[self._roles["weights_col"]] = counts
-        if self.groups is not None:
-            table[self._id] = relabelled(self.groups, rows, copies)
-        if self.matched is not None:
-            table[self._strata[0]] = relabelled(self.matched, rows, copies)
+    def fit(self, drawn: Drawn, without: Collection[str] = ()) -> tuple[Any, bool]:
+        table = self._table.take(drawn.rows).reset_index(drop=True)
+        for name, values in zip(self._redrawn, drawn[1:], strict=True):
+            if values is not None:
+                table[name] = values
         start = {} if without else copy.deepcopy(self._start)
         model, has_converged = self._fitted(
             df=table, **self._roles, **start, **self._regressors(table, without)
@@ -185,6 +177,42 @@ class OfRegression(_OfLifelines):
         if not without:  # so that it predicts for new rows as the user's model does
             vars(model).get("_model", model).regressors = self._mappings
         return model, has_converged
+
+    def solve(self, drawn: Drawn) -> Floats | None:
+        """lifelines loops over the times in Python, and then builds tables that are never read."""
+        return self._root.of_resample(self._cox_score(drawn)) if self._root else None
+
+    @lazy
+    def _root(self) -> Root | None:
+        if self._estimate is None or not self._start:
+            return None
+        return Root.at(self._estimate, self._cox_score(self.rows.drawn()))
+
+    @lazy
+    def _subjects(self) -> tuple[Floats, Indices, Floats]:
+        """The centred design; the ranks of each row's entry and exit; its event and its weight."""
+        assert self.linear
+        x, roles = self.linear.x[:, :-1], self._roles
+
+        def column(default: float, *names: str) -> Floats:
+            own = (self._table[roles[name]].to_numpy(np.float64) for name in names if name in roles)
+            return next(own, np.full(len(x), default))
+
+        times = column(-np.inf, "entry_col", "start_col"), column(0, "duration_col", "stop_col")
+        ranks = np.unique(times, return_inverse=True)[1].reshape(2, -1)
+        return (
+            x - x.mean(axis=0),
+            ranks,
+            np.array([column(1, "event_col"), column(1, "weights_col")]),
+        )
+
+    def _cox_score(self, drawn: Drawn) -> Callable[[Floats], Floats]:
+        (x, ranks, outcomes), rows = self._subjects, drawn.rows
+        times, (events, weights) = ranks[:, rows], outcomes[:, rows]
+        if self._strata is not None:  # they follow each other in time, so no two share a risk set
+            times += ranks.size * (self._strata[rows] if drawn.matched is None else drawn.matched)
+        weights = weights if drawn.frequencies is None else drawn.frequencies
+        return cox_score(x[rows], times, events != 0, weights)
 
     def _regressors(self, table: Any, without: Collection[str]) -> dict[str, Any]:
         """The columns keep the model's order, since it predicts by their positions."""
@@ -217,7 +245,36 @@ class OfRegression(_OfLifelines):
         return super()._named(values)
 
 
-def adapter_of(model: Any, data: Any, options: Mapping[str, Any]) -> Adapter:
+def cox_score(
+    x: Floats, times: Indices, has_event: Flags, weights: Floats
+) -> Callable[[Floats], Floats]:
+    """The gradient of the partial likelihood, with Efron's (1977) rule for ties.
+
+    A row is at risk after the first of its two `times`, and up to the second.
+    """
+    events = np.flatnonzero(has_event)
+    events = events[times[1, events].argsort()]
+    moments, firsts, own, ties = np.unique(times[1, events], True, True, True)
+    enters, leaves = moments.searchsorted(times, "right")
+    gone = (np.arange(events.size) - firsts[own]) / ties[own]
+    mean_weights, size = (np.bincount(own, weights[events]) / ties)[own], moments.size + 1
+
+    def score(coefficients: Floats) -> Floats:
+        risks = weights * np.exp(x @ coefficients)
+        changes = np.bincount(leaves, risks, size) - np.bincount(enters, risks, size)
+        at_risk = changes[:0:-1].cumsum()[::-1]
+        hazards = mean_weights / (at_risk[own] - gone * np.bincount(own, risks[events])[own])
+        cumulative = np.bincount(own + 1, hazards).cumsum()
+        exposures = cumulative[leaves] - cumulative[enters]
+        exposures[events] -= np.bincount(own, gone * hazards)[own]
+        return np.asarray((weights * has_event - risks * exposures) @ x)
+
+    return score
+
+
+def adapter_of(
+    model: Any, data: Any, options: Mapping[str, Any], design: Mapping[str, Any]
+) -> Adapter:
     if isinstance(model, type) or not hasattr(model, "event_observed"):
         raise InputError("The model has not been fitted. Call its fit() first.")
     if type(model).__name__ == "AalenJohansenFitter":
@@ -225,4 +282,4 @@ def adapter_of(model: Any, data: Any, options: Mapping[str, Any]) -> Adapter:
             "An AalenJohansenFitter does not keep the competing events. Give `bootstrap` the "
             "frame, and a function that fits the model to it."
         )
-    return (OfRegression if hasattr(model, "regressors") else OfCurve)(model, data, options)
+    return (OfRegression if hasattr(model, "regressors") else OfCurve)(model, data, options, design)

@@ -4,8 +4,10 @@ import copy
 import zlib
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
 from numbers import Integral
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from joblib import parallel_config
@@ -19,10 +21,16 @@ from sklearn.utils.validation import check_is_fitted
 from bootjack.core.arrays import Floats, Indices
 from bootjack.core.errors import InputError
 from bootjack.core.messages import keyword
-from bootjack.core.sample import Sample
+from bootjack.core.portable import Portable
+from bootjack.core.resamples import Resamples
 from bootjack.inputs.arguments import adopt, collected, column_names, require_aligned
 from bootjack.models import glm
-from bootjack.models.outside.adapter import Adapter, Linear, quietly, taken, with_numbers
+from bootjack.models.model import Fits
+from bootjack.models.outside.adapter import Adapter, fitted_to_all, quietly
+from bootjack.models.outside.linear import Linear, Response, with_numbers
+from bootjack.models.outside.refits import Refits
+from bootjack.models.outside.rows import Drawn, Origin, Rows, taken
+from bootjack.models.standardised import AnyPredictor, Predictor
 
 _FAMILIES: dict[str, type[glm.Family]] = {
     "LinearRegression": glm.Family,
@@ -35,16 +43,19 @@ _RESPONSES = ("decision_function", "predict_proba", "predict", "transform")
 
 
 class OfSklearn(Adapter):
-    predicts_by_model = True
     remedy = (
         "Pass the rows that it was fitted to, and any further arguments of its fit, as in "
         "fit_options={'sample_weight': weights}."
     )
 
     def __init__(
-        self, model: Any, data: Any, options: Mapping[str, Any], seed: int, named: Collection[Any]
+        self,
+        model: Any,
+        data: Any,
+        options: Mapping[str, Any],
+        design: Mapping[str, Any],
+        seed: int,
     ) -> None:
-        """`named` holds the arguments that may name a column of the design, such as `cluster`."""
         if isinstance(model, type):
             raise InputError(f"The model is a class. Call it: {model.__name__}().")
         self._template, self._seed = clone(model), seed % 2**32
@@ -55,7 +66,8 @@ class OfSklearn(Adapter):
                 "The columns of a precomputed kernel or distance stand for rows too, so its rows "
                 "cannot be drawn alone. Let the model compute it from the features."
             )
-        self._read(model, data, [name for name in named if isinstance(name, str)])
+        origin = self._read(model, data, [v for v in design.values() if isinstance(v, str)])
+        self.rows = Rows(origin, design)
         self._options = {k: np.asarray(v) if isinstance(v, list) else v for k, v in options.items()}
         parts = self._template, *self._template.get_params().values()
         self._unseeded = [
@@ -63,15 +75,21 @@ class OfSklearn(Adapter):
         ]
         self.is_random = bool(self._unseeded)
         self._classes: Any = None
-        self._is_checked = False
+        self._is_checked, self._factors = False, set[str]()
+        units = self.rows.sample.design
+        self._groups = self._options.get(
+            "groups", units.unit_of_rows if units.is_clustered else None
+        )
+        self._splits = self._folds(0)
 
-    def _read(self, model: Any, data: Any, named: list[str]) -> None:
+    def _read(self, model: Any, data: Any, named: list[str]) -> Origin:
+        """`named` holds any columns that give the clusters or strata."""
         if data is None:
             raise InputError("A scikit-learn model does not keep its rows. Pass them: (X, y).")
         if isinstance(data, tuple) and len(data) != 2:
             raise InputError(f"The data are a tuple of {len(data)}. Pass the two arrays (X, y).")
         x, y = map(collected, data) if isinstance(data, tuple) else (collected(data), None)
-        self.frame, self.labels = x, x.index if hasattr(x, "iloc") else None
+        frame, labels = x, x.index if hasattr(x, "iloc") else None
         columns, features = column_names(x) or [], list(getattr(model, "feature_names_in_", ()))
         others = [name for name in columns if name not in (*features, *named)]
         if y is None and features and len(others) == 1:
@@ -89,13 +107,7 @@ class OfSklearn(Adapter):
         self.x = copy.copy(x)
         self.y: Any = None if y is None else np.array(y)
         self.n = x.shape[0] if hasattr(x, "shape") else len(x)
-
-    def sample(self, strata: Any, cluster: Any) -> tuple[Sample, Indices]:
-        sample, rows = super().sample(strata, cluster)
-        clusters = sample.design.unit_of_rows if sample.design.is_clustered else None
-        self._groups = self._options.get("groups", clusters)
-        self._splits = self._folds(0)
-        return sample, rows
+        return Origin(self.n, frame, labels)
 
     def _folds(self, seed: int) -> dict[int, list[Any]]:
         """Of the model's own rows, for each of its steps that cross-validates."""
@@ -112,10 +124,11 @@ class OfSklearn(Adapter):
         return splits
 
     def completed(self, model: Any, reads_coefficients: bool) -> Any:
+        """The fitted model, once the adapter has taken from it all that it needs."""
         try:
             check_is_fitted(model)
         except NotFittedError:
-            model = self.fitted_to_all(np.arange(self.n))[0]
+            model = fitted_to_all(self)[0]
         if self.y is None and getattr(get_tags(model).target_tags, "required", False):
             raise InputError("The model needs its responses too. Pass the data as (X, y).")
         self._share(model)
@@ -129,7 +142,7 @@ class OfSklearn(Adapter):
         for template, fitted in _paired(self._template, model):
             if hasattr(fitted, "categories_") and getattr(template, "categories", None) == "auto":
                 template.categories = fitted.categories_
-                self.factors |= set(getattr(fitted, "feature_names_in_", ()))
+                self._factors |= set(getattr(fitted, "feature_names_in_", ()))
 
     def _read_design(self, model: Any) -> None:
         model = getattr(model, "best_estimator_", model)
@@ -145,35 +158,28 @@ class OfSklearn(Adapter):
         if hasattr(x, "tocsr") or np.size(last.coef_) != np.shape(x)[1]:
             return
         x, names = np.array(x, np.float64), list(self.coefficients(model))
-        self.design = np.column_stack([np.ones((self.n, len(names) - x.shape[1])), x]), names
-        weights = self._options.get("sample_weight")
-        is_plain = self._options.keys() <= {"sample_weight"} and not (
-            options.get("positive") or options.get("class_weight")
-        )
-        if (
-            type(self._template) is type(last)
-            and name in _FAMILIES
-            and is_plain
-            and self.y is not None
-        ):
-            y = self.y == model.classes_[1] if is_classifier(model) else self.y
-            self.linear = Linear(_FAMILIES[name](), "y", np.ravel(y).astype(float), weights)
+        x, response = np.column_stack([np.ones((self.n, len(names) - x.shape[1])), x]), None
+        is_plain = type(self._template) is type(last) and self._options.keys() <= {"sample_weight"}
+        is_plain &= not (options.get("positive") or options.get("class_weight"))
+        if is_plain and name in _FAMILIES and self.y is not None:
+            y = np.ravel(self.y == model.classes_[1] if is_classifier(model) else self.y)
+            weights = self._options.get("sample_weight")
+            response = Response(_FAMILIES[name](), "y", y.astype(float), weights)
+        self.linear = Linear(x, names, response)
 
     def features(self, rows: Indices) -> Any:
         x: Any = self.x[rows] if isinstance(self.x, np.ndarray) else _safe_indexing(self.x, rows)
         return x.reset_index(drop=True) if hasattr(x, "iloc") else x
 
-    def fit(
-        self, rows: Indices, copies: Indices | None, without: Collection[str] = (), seed: int = 0
-    ) -> tuple[Any, bool]:
-        model, unseeded = copy.deepcopy((self._template, self._unseeded))
+    def fit(self, drawn: Drawn, without: Collection[str] = (), seed: int = 0) -> tuple[Any, bool]:
+        rows, (model, unseeded) = drawn.rows, copy.deepcopy((self._template, self._unseeded))
         for part in unseeded:  # from the rows, so that no worker or order can change it
             part.random_state = zlib.crc32(rows.astype(np.uint32).tobytes(), self._seed ^ seed)
         steps = [*_steps(model)] or [None]
         # All copies of a row share a fold, or one would be used to tune a fit to another.
         for k, splits in (self._folds(seed) if seed else self._splits).items():
-            drawn = ([np.flatnonzero(np.isin(rows, side)) for side in split] for split in splits)
-            steps[k].cv = [(train, test) for train, test in drawn if train.size and test.size]
+            folds = ([np.flatnonzero(np.isin(rows, side)) for side in split] for split in splits)
+            steps[k].cv = [(train, test) for train, test in folds if train.size and test.size]
         x, y = self.features(rows), None if self.y is None else self.y[rows]
         options = taken(self._options, self.n, rows)
         with (
@@ -238,8 +244,7 @@ class OfSklearn(Adapter):
         slack = 0.02 * np.linalg.norm(ours - ours.mean(axis=0)) / np.sqrt(self.n)
         if gap <= slack + 1e-9 * np.linalg.norm(ours):
             return True
-        rows = np.arange(self.n)
-        others = (self.fit(rows, None, seed=k)[0] for k in range(1, 6) if self._unseeded)
+        others = (self.fit(self.rows.drawn(), seed=k)[0] for k in range(1, 6) if self._unseeded)
         return any(gap <= 3 * np.linalg.norm(responses(other) - ours) for other in others)
 
     def own_covariates(self) -> Any:
@@ -249,7 +254,7 @@ class OfSklearn(Adapter):
             raise InputError("An effect needs columns to change. Pass X as a frame or a matrix.")
         names = column_names(self.x) or [f"x{k}" for k in range(np.shape(self.x)[1])]
         x = self.x.to_pandas() if hasattr(self.x, "to_pandas") else self.x
-        return with_numbers(pd.DataFrame(x, columns=names), self.factors)
+        return with_numbers(pd.DataFrame(x, columns=names), self._factors)
 
     def predictions(self, model: Any, covariates: Any) -> Floats:
         x = covariates if hasattr(self.x, "columns") else covariates.to_numpy()
@@ -262,6 +267,38 @@ class OfSklearn(Adapter):
             "An effect needs a model that predicts one number, or the probability of one of two "
             "classes. Compute it with " + keyword("statistic") + " instead."
         )
+
+
+@dataclass(eq=False)
+class _Models(Fits):
+    models: list[Portable | None] = field(default_factory=list)
+
+
+class SklearnRefits(Refits):
+    """It keeps the models of each batch, since only they can predict."""
+
+    def __init__(self, adapter: Adapter, model: Any, statistic: Any) -> None:
+        super().__init__(adapter, model, statistic)
+        self.full = _Models(self.full.parameters, models=[Portable(copy.deepcopy(model))])
+
+    def refit(self, resamples: Resamples, with_covariance: bool) -> Fits:
+        fits = _Models(np.empty((resamples.count, self.full.parameters.shape[1])))
+        fits.models = [None if m is None else Portable(m) for m in self._fill(fits, resamples)]
+        return fits
+
+    def covariates(self) -> Any:
+        return cast(OfSklearn, self._reader.adapter).own_covariates()
+
+    def predictor(self, covariates: Any) -> Predictor:
+        return AnyPredictor(partial(self._predictions, covariates))
+
+    def _predictions(self, covariates: Any, fits: Fits) -> Floats:
+        adapter = cast(OfSklearn, self._reader.adapter)
+        predictions = np.full((len(fits.parameters), len(covariates)), np.nan)
+        for k, model in enumerate(getattr(fits, "models", ())):
+            if model:
+                predictions[k] = adapter.predictions(model.function, covariates)
+        return predictions
 
 
 def _last(model: Any) -> Any:

@@ -9,7 +9,7 @@ import pickle
 import re
 from collections.abc import Collection, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import cloudpickle
@@ -18,21 +18,15 @@ import pandas as pd
 
 from bootjack.core.arrays import Floats, Indices
 from bootjack.core.errors import InputError
+from bootjack.core.lazy import lazy
 from bootjack.core.messages import keyword
 from bootjack.inputs.arguments import collected
 from bootjack.inputs.designs import is_nested
 from bootjack.models import glm, robust
-from bootjack.models.outside.adapter import (
-    Adapter,
-    Linear,
-    are_close,
-    as_pandas,
-    codes_of,
-    located,
-    quietly,
-    relabelled,
-    taken,
-)
+from bootjack.models.optimiser import Root
+from bootjack.models.outside.adapter import Adapter, are_close, quietly
+from bootjack.models.outside.linear import Formula, Linear, Response
+from bootjack.models.outside.rows import Drawn, Origin, Rows, as_pandas, codes_of, taken
 from bootjack.schemes import Block
 
 _NOT_OPTIONS = {"self", "endog", "exog", "missing", "missing_idx", "formula", "model_spec"}
@@ -68,188 +62,182 @@ class OfStatsmodels(Adapter):
         + " for a penalty."
     )
 
-    def __init__(self, result: Any, data: Any, options: Mapping[str, Any], in_full: bool) -> None:
+    def __init__(
+        self,
+        result: Any,
+        data: Any,
+        options: Mapping[str, Any],
+        design: Mapping[str, Any],
+        in_full: bool,
+    ) -> None:
         """A statistic needs each model `in_full`: with its names, formula and standard errors."""
         model = _model_of(result)
-        self._class, self._in_full, self.n = type(model), in_full, len(model.data.orig_exog)
-        self._name = self._class.__name__
+        self._class, self._in_full, self._name = type(model), in_full, type(model).__name__
         self.description = f"statsmodels {self._name}"
-        self._read_rows(model, collected(data))
+        origin, self._read = _origin(model, collected(data))
+        formula = None if self._read is None else _formula(model, self._read)
         self._options = _model_options(model)
         self._method, self._fit_options = _fit_options(result, in_full)
         if "alpha" in options:
             self._method = "fit_regularized"
         self._fit_options |= options
         self.is_penalised = self._method == "fit_regularized" or "fe_pen" in self._fit_options
+        is_plain, is_mixed = self._method == "fit" and not options, self._name == "MixedLM"
         self._start = _start(result) if self._method == "fit" else {}
         # The searches that follow a gradient often fail where a variance is nearly 0.
-        self._last_resort = [{"method": "powell"}] * (self._name == "MixedLM")
-        self._read_dependence(result)
-        x, endog = model.data.orig_exog, model.data.orig_endog
-        endog = endog if len(endog) == self.n else model.endog
-        if self._name == "MNLogit" and np.shape(endog)[1:] == (1,):
-            endog = endog.squeeze()
-        self._x = copy.copy(x) if in_full else np.array(x, np.float64).reshape(self.n, -1)
-        self._y = copy.copy(endog) if in_full or self._name == "OrderedModel" else np.array(endog)
-        width = np.shape(x)[1] if np.ndim(x) == 2 else 1
-        self._columns = [str(name) for name in getattr(x, "columns", model.exog_names[:width])]
-        self._terms = _names(result, self._columns)
+        self._last_resort = [{"method": "powell"}] * is_mixed
+        self._solves_score = is_plain and _solves_score(model, self._fit_options)
+        self._levels = _levels(model)
+        self._read_dependence(result, origin, design, formula)
+        x, y, n = model.data.orig_exog, model.data.orig_endog, origin.n
+        y = y if len(y) == n else model.endog
+        if self._name == "MNLogit" and np.shape(y)[1:] == (1,):
+            y = y.squeeze()
+        matrix = np.array(x, np.float64).reshape(n, -1)
+        self._x = copy.copy(x) if in_full else matrix
+        self._y = copy.copy(y) if in_full or self._name == "OrderedModel" else np.array(y)
+        width = matrix.shape[1]
+        self._columns = columns = [str(c) for c in getattr(x, "columns", model.exog_names[:width])]
+        self._terms = _names(result, columns)
         self._size, self._is_bare = np.size(result.params), not hasattr(result, "_results")
-        self._attributes = {
-            name: getattr(model.data, name)
-            for name in ("param_names", "exog_re_names", "exog_re_names_full")
-            if self._name == "MixedLM" and in_full
-        }
-        matrix = np.asarray(self._x, np.float64).reshape(self.n, -1)
-        self.design = matrix, self._columns
+        names = ("param_names", "exog_re_names", "exog_re_names_full") * is_mixed
+        self._attributes = {name: getattr(model.data, name) for name in names}
+        self._formula, self._key = getattr(model, "formula", None), _specification_key(model)
+        self._specification: Any = formula and formula.encode
         if self._name in ("PHReg", "OrderedModel") or self._name.startswith("Conditional"):
-            self.design = np.column_stack([matrix, np.ones(self.n)]), [*self._columns, ""]
-        elif in_full and self._terms[:width] == self._columns and self._name != "MixedLM":
+            matrix, columns = np.column_stack([matrix, np.ones(n)]), [*columns, ""]
+        elif in_full and self._terms[:width] == columns and not is_mixed:
             self.equivalents = _equivalents if self._method == "fit" else None
-        self._read_mean(model)
-        if self._method == "fit" and not options:
-            self.linear = _linear(result)
-
-    def _read_mean(self, model: Any) -> None:
         offsets = [v for k in ("offset", "exposure") if (v := getattr(model, k, None)) is not None]
-        self.offset = np.zeros(self.n) + sum(offsets) if offsets else None
-        self.link, self.trials = _link(model), getattr(model, "n_trials", None)
-        is_count = self.link == "log" and not {"Gamma", "Gaussian", "Binomial"} & {*_kind(model)}
-        if self._name == "PHReg" or is_count or self.link == "logit":
-            self.name = "poisson" if is_count else "binomial" if self.link else "cox"
+        self.linear = Linear(
+            matrix,
+            columns,
+            _response(result, self.rows.is_spelled_out) if is_plain else None,
+            link := _link(model),
+            np.zeros(n) + sum(offsets) if offsets else None,
+            getattr(model, "n_trials", None),
+            formula,
+        )
+        is_count = link == "log" and not {"Gamma", "Gaussian", "Binomial"} & {*_kind(model)}
+        if self._name == "PHReg" or is_count or link == "logit":
+            self.name = "poisson" if is_count else "binomial" if link else "cox"
 
-    def _read_rows(self, model: Any, data: Any) -> None:
-        self.labels, own = model.data.row_labels, getattr(model.data, "frame", None)
-        own = None if own is None else as_pandas(own)
-        missing = np.asarray(getattr(model.data, "missing_row_idx", ()), np.intp)
-        self.dropped, self.n_input = missing.size, self.n + missing.size
-        self.positions = np.delete(np.arange(self.n_input), missing)
-        self.frame, self._formula = own, getattr(model, "formula", None)
-        if own is not None:
-            self._read_formula(model, self._used(own))
-        if isinstance(data, tuple):
-            arrays = [np.squeeze(a) for a in (model.data.orig_endog, model.data.orig_exog)]
-            parts = (np.squeeze(self._used(pd.DataFrame(part))) for part in data)
-            if not all(any(np.array_equal(part, a) for a in arrays) for part in parts):
-                raise _other_data()
-        elif data is not None:
-            self.frame = as_pandas(data)
-            used = self._used(self.frame)
-            before = model.data.orig_exog if own is None else self._read
-            shared = [name for name in getattr(before, "columns", ()) if name in used.columns]
-            if not all(_are_equal(used[name], before[name]) for name in shared):
-                raise _other_data()
-
-    def _used(self, frame: Any) -> Any:
-        if (rows := located(self.labels, frame.index)) is not None:
-            return frame.take(rows)
-        if len(frame) not in (self.n, self.n_input):
-            raise _other_data()
-        return frame if len(frame) == self.n else frame.take(self.positions)
-
-    def _read_formula(self, model: Any, frame: Any) -> None:
-        def read_by(text: str) -> list[str]:
-            names = (name for name in frame.columns if isinstance(name, str))
-            return [n for n in names if re.search(rf"(?<![\w.]){re.escape(n)}(?![\w(])", text)]
-
-        text = self._formula if isinstance(self._formula, str) else ""
-        self._read = frame[read_by(text)]
-        self.covariates = frame[read_by(text.partition("~")[2])].reset_index(drop=True)
-        self.factors = frozenset(read_by(" ".join(re.findall(r"\bC\(([^,)]*)", text))))
-        self._key = "model_spec" if hasattr(model.data, "model_spec") else "design_info"
-        self.encode = self._spec = _Specification(getattr(model.data, self._key))
-
-    def _read_dependence(self, result: Any) -> None:
-        model, errors = result.model, getattr(result, "cov_kwds", None) or {}
-        kind = str(getattr(result, "cov_type", "")).lower()
-        groups = getattr(model, "groups", None)
-        if groups is None and kind == "cluster":
-            groups = errors["groups"]
-        if groups is not None and np.size(groups) == self.n:
-            self.groups = codes_of(np.ravel(groups))
-        self._crossed = groups if groups is not None and self.groups is None else None
-        self._is_panel = kind.startswith(("hac-", "nw"))
-        if kind == "hac":
-            self.scheme = Block()
-        if self._options.get("strata") is not None:
-            self.matched = codes_of(self._options["strata"])
-        if "freq_weights" in self._options and (model.freq_weights != 1).any():
-            self.frequencies = np.asarray(model.freq_weights, np.float64)
-
-    def sample(self, strata: Any, cluster: Any) -> tuple[Any, Indices]:
-        if self._is_panel and cluster is None:
+    def _read_dependence(
+        self, result: Any, origin: Origin, design: Mapping[str, Any], formula: Formula | None
+    ) -> None:
+        model, kind = result.model, str(getattr(result, "cov_type", "")).lower()
+        if kind.startswith(("hac-", "nw")) and design["cluster"] is None:
             raise InputError(
                 "The model's standard errors are for a panel, whose rows depend on each other. "
                 "Name its units with " + keyword("cluster") + "."
             )
-        if cluster is None and self._crossed is not None:
-            crossed = np.asarray(self._crossed)
-            cluster = [*(crossed if crossed.shape[1] == self.n else crossed.T)]
-        sample, rows = super().sample(strata, cluster)
-        groups = self.groups if "groups" in self._options else None
-        if groups is not None and not is_nested(groups, sample.design.units()):
+        self.scheme = Block() if kind == "hac" else None
+        labels = getattr(model, "groups", None)
+        if labels is None and kind == "cluster":
+            labels = result.cov_kwds["groups"]
+        self._groups = groups = None
+        if labels is not None and np.size(labels) == origin.n:
+            self._groups = groups = codes_of(np.ravel(labels))
+        elif labels is not None and design["cluster"] is None:
+            crossed = np.asarray(labels)
+            design = {
+                **design,
+                "cluster": [*(crossed if crossed.shape[1] == origin.n else crossed.T)],
+            }
+        strata, counts = self._options.get("strata"), self._options.get("freq_weights")
+        self.rows = Rows(
+            origin,
+            design,
+            formula.covariates if formula else None,
+            groups,
+            None if strata is None else codes_of(strata),
+            None if counts is None or np.all(counts == 1) else np.asarray(counts, np.float64),
+        )
+        units = self.rows.sample.design.units()
+        if groups is not None and "groups" in self._options and not is_nested(groups, units):
             raise InputError(
                 "Some of the model's groups lie in several clusters. Leave out "
                 + keyword("cluster")
                 + ", or name one that holds whole groups."
             )
-        return sample, rows
 
-    def fit(
-        self, rows: Indices, copies: Indices | None, without: Collection[str] = ()
-    ) -> tuple[Any, bool]:
-        rows, counts = self.counted(rows)
-        options, asked = taken(self._options, self.n, rows), dict(self._fit_options)
-        options |= {k: copy.deepcopy(options[k]) for k in ("family", "cov_struct") if k in options}
-        if counts is not None:
-            options["freq_weights"] = counts
-        if self.matched is not None:
-            options["strata"] = relabelled(self.matched, rows, copies)
-        if self.groups is not None:
-            self._regroup(options, asked, self.groups[rows], relabelled(self.groups, rows, copies))
-        x, y = (_rows_of(part, rows) for part in (self._x, self._y))
+    def fit(self, drawn: Drawn, without: Collection[str] = ()) -> tuple[Any, bool]:
+        asked = dict(self._fit_options)
+        if drawn.groups is not None and asked.get("cov_type", "").lower() == "cluster":
+            asked["cov_kwds"] = asked.get("cov_kwds", {}) | {"groups": drawn.groups}
+        if drawn.groups is not None and self._name == "PHReg" and self._in_full:
+            asked["groups"] = drawn.groups
         if without and self.equivalents:
             without = ()
             if asked.get("method") == "newton":  # which cannot invert a singular matrix
                 asked |= {"method": "bfgs", "maxiter": 1000, "gtol": 1e-6}
                 asked.pop("tol", None)
-        if without:
-            x = x[:, [name not in without for name in self._columns]]
         searches = [self._start, {}] if self._start and not without else [{}]
         for search in searches + self._last_resort:
             with quietly() as caught:
-                model = self._class(y, x, **options)
-                if self._in_full:
-                    self._restore(model, rows)
-                result = getattr(model, self._method)(**search | asked)
+                result = getattr(self._model(drawn, without), self._method)(**search | asked)
             stopped = any(w.category.__name__ == "IterationLimitWarning" for w in caught)
             if has_converged := _has_converged(result, asked) and not stopped:
                 break
-        if np.size(result.params) != self._size - len(without):
-            raise ValueError("a level of the response is absent")
         return getattr(result, "_results", result) if self._is_bare else result, has_converged
 
-    def _regroup(
-        self, options: dict[str, Any], asked: dict[str, Any], old: Indices, new: Indices
-    ) -> None:
-        if "groups" in options:
-            options["groups"] = new
-        if asked.get("cov_type", "").lower() == "cluster":
-            asked["cov_kwds"] = asked.get("cov_kwds", {}) | {"groups": new}
-        if self._name == "PHReg" and self._in_full:
-            asked["groups"] = new
-        if (components := options.get("exog_vc")) is not None:  # they have a matrix for each group
-            order = old[np.unique(new, return_index=True)[1]]
-            parts = ([[own[k] for k in order] for own in part] for part in _parts(components))
-            options["exog_vc"] = type(components)(components.names, *parts)
+    def _model(self, drawn: Drawn, without: Collection[str] = ()) -> Any:
+        rows = drawn.rows
+        options = taken(self._options, self.rows.origin.n, rows)
+        options |= {k: copy.deepcopy(options[k]) for k in ("family", "cov_struct") if k in options}
+        own = {"freq_weights": drawn.frequencies, "strata": drawn.matched, "groups": drawn.groups}
+        options |= {k: v for k, v in own.items() if v is not None and k in options}
+        if parts := options.get("exog_vc"):  # they have a matrix for each group
+            assert self._groups is not None
+            order = self._groups[rows[np.unique(options["groups"], return_index=True)[1]]]
+            picked = (
+                [[v[k] for k in order] for v in part] for part in (parts.colnames, parts.mats)
+            )
+            options["exog_vc"] = type(parts)(parts.names, *picked)
+        x, y = (_rows_of(part, rows) for part in (self._x, self._y))
+        if without:
+            x = x[:, [name not in without for name in self._columns]]
+        model = self._class(y, x, **options)
+        if _levels(model) != self._levels:
+            raise ValueError("a level of the response is absent")
+        if self._in_full:
+            self._restore(model, rows)
+        return model
 
     def _restore(self, model: Any, rows: Indices) -> None:
         for name, value in self._attributes.items():
             setattr(model.data, name, value)
-        if self._formula is not None:
+        if self._specification:
             model.formula = model.data.formula = self._formula
             model.data.frame = _rows_of(self._read, rows)
-            setattr(model.data, self._key, self._spec.value)
+            setattr(model.data, self._key, self._specification.value)
+
+    def solve(self, drawn: Drawn) -> Floats | None:
+        """A `fit` also searches along each step, and computes Hessians that are never read."""
+        if not self._root:
+            return None
+        model = self._scoring(drawn)
+        point = self._root.of_resample(model.score)
+        if point is None or self._name != "MixedLM":
+            return point
+        # Its score is that of the variances, with the best fixed effects for them.
+        found = self._start["start_params"].from_packed(point, model.k_fe, model.k_re, True, False)
+        effects, is_singular = model.get_fe_params(found.cov_re, found.vcomp)
+        return None if is_singular else np.asarray(effects)
+
+    @lazy
+    def _root(self) -> Root | None:
+        if not (self._solves_score and self._start):
+            return None
+        start = self._start["start_params"]
+        point = start.get_packed(True, False) if self._name == "MixedLM" else start
+        return Root.at(point, self._scoring(self.rows.drawn()).score)
+
+    def _scoring(self, drawn: Drawn) -> Any:
+        model = self._model(drawn)
+        if self._name == "MixedLM":  # its `fit` would set these
+            vars(model).update(reml=self._fit_options["reml"], cov_pen=None, _freepat=None)
+        return model
 
     def start_afresh(self) -> bool:
         """A model that did not converge is reproduced only by its own search."""
@@ -285,10 +273,6 @@ def _equivalents(result: Any, directions: Floats) -> list[Any]:
     return others
 
 
-def _parts(components: Any) -> tuple[Any, Any]:
-    return components.colnames, components.mats
-
-
 def _rows_of(part: Any, rows: Indices) -> Any:
     return part.take(rows).reset_index(drop=True) if hasattr(part, "iloc") else part[rows]
 
@@ -296,6 +280,57 @@ def _rows_of(part: Any, rows: Indices) -> Any:
 def _are_equal(first: Any, second: Any) -> bool:
     a, b = (column.to_numpy(object, na_value=None) for column in (first, second))
     return bool((a == b).all())
+
+
+def _origin(model: Any, data: Any) -> tuple[Origin, Any]:
+    """And, if it has a formula, its rows of the columns which that reads."""
+    missing = np.asarray(getattr(model.data, "missing_row_idx", ()), np.intp)
+    origin, read = Origin(len(model.data.orig_exog), None, model.data.row_labels, missing), None
+
+    def used(frame: Any) -> Any:
+        if (rows := origin.among(len(frame), frame.index)) is None:
+            raise _other_data()
+        return frame.take(rows)
+
+    if (frame := getattr(model.data, "frame", None)) is not None:
+        frame = as_pandas(frame)
+        read = used(frame[_read_by(_text(model), frame)])
+    if isinstance(data, tuple):
+        arrays = [np.squeeze(a) for a in (model.data.orig_endog, model.data.orig_exog)]
+        parts = (np.squeeze(used(pd.DataFrame(part))) for part in data)
+        if not all(any(np.array_equal(part, a) for a in arrays) for part in parts):
+            raise _other_data()
+    elif data is not None:
+        given, before = (
+            used(frame := as_pandas(data)),
+            model.data.orig_exog if read is None else read,
+        )
+        shared = [name for name in getattr(before, "columns", ()) if name in given.columns]
+        if not all(_are_equal(given[name], before[name]) for name in shared):
+            raise _other_data()
+    return replace(origin, frame=frame), read
+
+
+def _text(model: Any) -> str:
+    return text if isinstance(text := getattr(model, "formula", None), str) else ""
+
+
+def _read_by(text: str, frame: Any) -> list[str]:
+    names = (name for name in frame.columns if isinstance(name, str))
+    return [n for n in names if re.search(rf"(?<![\w.]){re.escape(n)}(?![\w(])", text)]
+
+
+def _specification_key(model: Any) -> str:
+    return "model_spec" if hasattr(model.data, "model_spec") else "design_info"
+
+
+def _formula(model: Any, read: Any) -> Formula:
+    text = _text(model)
+    return Formula(
+        _Specification(getattr(model.data, _specification_key(model))),
+        read[_read_by(text.partition("~")[2], read)].reset_index(drop=True),
+        frozenset(_read_by(" ".join(re.findall(r"\bC\(([^,)]*)", text)), read)),
+    )
 
 
 def _other_data() -> InputError:
@@ -400,6 +435,18 @@ def _start(result: Any) -> dict[str, Any]:
     return {}
 
 
+def _solves_score(model: Any, fit_options: Mapping[str, Any]) -> bool:
+    """Whether its fit looks for the root of its score, and wherever that may be."""
+    is_held = hasattr(model, "_transparams") or not getattr(model, "use_sqrt", True)
+    has_more = hasattr(model, "cov_struct") or fit_options.keys() & {"free", "cov_pen", "fe_pen"}
+    return type(model).__module__.startswith("statsmodels") and not (is_held or has_more)
+
+
+def _levels(model: Any) -> Any:
+    """Of a response in categories."""
+    return getattr(model, "J", getattr(model, "k_levels", None))
+
+
 def _has_converged(result: Any, asked: Mapping[str, Any]) -> bool:
     if hasattr(result.model, "M"):
         return bool(result.fit_history["iteration"] < asked.get("maxiter", 50))
@@ -425,7 +472,7 @@ def _kind(model: Any) -> tuple[str, ...]:
     return (name, model.loglike_method) if name == "NegativeBinomial" else (name,)
 
 
-def _linear(result: Any) -> Linear | None:
+def _response(result: Any, is_spelled_out: bool) -> Response | None:
     model, kind = result.model, _kind(result.model)
     family = _FAMILIES[kind]() if kind in _FAMILIES else None
     if kind == ("QuantReg",):
@@ -436,8 +483,8 @@ def _linear(result: Any) -> Linear | None:
         return None
     weights = model.weights if kind == ("WLS",) else None
     if kind[0] == "GLM":
-        weights = model.var_weights * model.n_trials
-    return Linear(family, str(model.endog_names), np.array(model.endog, np.float64), weights)
+        weights = model.var_weights * model.n_trials * (1 if is_spelled_out else model.freq_weights)
+    return Response(family, str(model.endog_names), np.array(model.endog, np.float64), weights)
 
 
 def _link(model: Any) -> Any:

@@ -18,7 +18,6 @@ from bootjack.core.messages import keyword
 from bootjack.core.portable import Portable
 from bootjack.core.random.words import Stream
 from bootjack.core.resamples import Demand, Resamples
-from bootjack.core.sample import Sample
 from bootjack.engine.analysis import Analysis, Answer
 from bootjack.engine.collector import Collector
 from bootjack.engine.options import Options
@@ -27,7 +26,7 @@ from bootjack.engine.run import Run
 from bootjack.inference.question import Confidence, Question, require_resamples, resamples_for
 from bootjack.inference.terms import Term
 from bootjack.models.model import drawn_rows
-from bootjack.models.outside.adapter import quietly
+from bootjack.models.outside.adapter import fitted_to_all, quietly
 from bootjack.models.outside.of_sklearn import OfSklearn
 from bootjack.models.outside.refits import SLOW_FITS
 from bootjack.models.outside.scores import QUICK_SCORES
@@ -106,7 +105,7 @@ class _Scoring:
         """The refit's scores on its own rows, on all rows and on the rest; and if it converged."""
         everything, scores = np.arange(self.adapter.n), [math.nan] * 3
         try:
-            model, has_converged = self.adapter.fit(rows, copies)
+            model, has_converged = self.adapter.fit(self.adapter.rows.drawn(rows, copies))
             with quietly():
                 score = self.of(model)
                 scores[:2] = score(rows), score(everything)
@@ -224,9 +223,8 @@ class _Validated(Analysis):
         return Answer(self, question, limits, tuple(self.notes))
 
 
-def validation(adapter: OfSklearn, sample: Sample, scorer: Any, options: Options) -> Validation:
-    adapter.require_rows(sample)
-    model = adapter.completed(adapter.fitted_to_all(np.arange(adapter.n))[0], False)
+def validation(adapter: OfSklearn, scorer: Any, options: Options) -> Validation:
+    sample, model = adapter.rows.sample, adapter.completed(fitted_to_all(adapter)[0], False)
     scoring = _Scoring(scorer, adapter, model)
     estimator, tail = _Scores(scoring), options.confidence.tail
     count = options.n_resamples or max(options.usual_resamples or 0, resamples_for(tail, 10))
