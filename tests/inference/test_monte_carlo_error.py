@@ -27,6 +27,14 @@ def test_reported_errors_of_limits_match_the_spread_over_seeds(method):
 
 
 @pytest.mark.slow
+def test_reported_errors_of_simultaneous_limits_match_the_spread_over_seeds():
+    columns = np.column_stack([DATA, DATA + np.roll(DATA, 1), np.sqrt(DATA - DATA.min())])
+    results = [run(columns, simultaneous=True, level=0.9, rng=seed) for seed in range(SEEDS)]
+    reported = np.mean([result.monte_carlo_error for result in results[:8]], axis=0)
+    assert_near(reported, np.std([(r.low, r.high) for r in results], axis=0, ddof=1))
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["percentile", "bca", "studentized"])
 def test_reported_errors_of_p_values_match_the_spread_over_seeds(method):
     null = DATA.mean() + 0.3 * DATA.std()

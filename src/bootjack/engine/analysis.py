@@ -20,7 +20,7 @@ from bootjack.engine.run import Run
 from bootjack.engine.shared_clusters import FEW_CLUSTERS
 from bootjack.inference import findings
 from bootjack.inference.methods import METHODS
-from bootjack.inference.question import Confidence, Question, monte_carlo_error, require_resamples
+from bootjack.inference.question import Confidence, Question, require_resamples
 from bootjack.inference.terms import Term
 from bootjack.inputs.samples import TableSample
 from bootjack.inputs.tables import Note
@@ -164,9 +164,6 @@ class Analysis:
         is_named = self.run.streams and len(columns) == 1 and columns != {"data"}
         return f"{subject} of {columns.pop()}" if is_named else subject
 
-    def limit_errors(self, question: Question) -> Floats:
-        return monte_carlo_error(self.evidence, question.limits)
-
     @lazy
     def own_question(self) -> Question:
         options = self.options
@@ -175,7 +172,7 @@ class Analysis:
     @lazy
     def imprecision(self) -> float:
         """The largest Monte Carlo error of a limit, in standard errors of its term."""
-        errors = self.limit_errors(self.own_question)
+        errors = self.own_question.limit_errors(self.evidence)
         with np.errstate(all="ignore"):
             ratios = errors / [evidence.standard_error for evidence in self.evidence]
         return float(np.nan_to_num(ratios, nan=0.0, posinf=np.inf).max())
@@ -200,7 +197,7 @@ class Answer:
 
     def errors(self) -> Floats:
         if self._errors is None:
-            self._errors = self.analysis.limit_errors(self.question)
+            self._errors = self.question.limit_errors(self.analysis.evidence)
         return self._errors
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from bootjack.core.arrays import Flags, Floats
 from bootjack.core.errors import InputError
+from bootjack.core.jit import exact_kernel
 from bootjack.core.random.words import Stream
 from bootjack.engine.analysis import Analysis
 from bootjack.engine.derived import Source, readers_of
@@ -18,6 +19,8 @@ _MOST_UNITS, _MOST_CELLS = 100_000, 20_000_000
 """For reading each unit's influence."""
 _LEVEL, _DRAWS, _MOST_FOR_SKEW = 0.95, 999, 3.0
 """The resamples of a few units are often singular, so the allowance for skew has a cap."""
+_BLOCK = 128
+"""So many resamples of all the terms stay in the cache."""
 
 
 class FTest(NamedTuple):
@@ -135,12 +138,12 @@ def surely_above(
     joint = covariance(lines)
     variances = np.diag(joint)
     errors = np.sqrt(variances + variances[:, None] - 2.0 * joint)
-    gaps, largest = lines - estimates[:, None], np.zeros(lines.shape[1])
-    for k in range(1, len(lines)):
-        own = (
-            np.abs(gaps[:k] - gaps[k]) / np.where(errors[k, :k] > 0, errors[k, :k], np.inf)[:, None]
+    scales, largest = np.where(errors > 0, 1.0 / errors, 0.0), np.zeros(lines.shape[1])
+    for start in range(0, largest.size, _BLOCK):
+        block = np.s_[start : start + _BLOCK]
+        _widest_pair(
+            np.subtract(lines[:, block], estimates[:, None], order="C"), scales, largest[block]
         )
-        largest = np.fmax(largest, np.fmax.reduce(own))
     shared = min(normal_tail(float(np.quantile(largest, 1.0 - alpha))), alpha / 2)
     shared = max(shared, alpha / (len(lines) * (len(lines) - 1)))
     stretch = [t_beyond(shared, own) / t_beyond(tail, own) for own in degrees.tolist()]
@@ -149,3 +152,14 @@ def surely_above(
     squares = down[:, None] ** 2 + up**2 - 2.0 * correlation * down[:, None] * up
     is_above: Flags = estimates[:, None] - estimates > np.sqrt(np.maximum(squares, 0.0))
     return is_above
+
+
+@exact_kernel
+def _widest_pair(gaps: Floats, scales: Floats, largest: Floats) -> None:
+    """In each resample, the largest scaled distance between two terms. NaN is passed over."""
+    for i in range(gaps.shape[0]):
+        for j in range(i):
+            scale = scales[i, j]
+            for r in range(gaps.shape[1]):
+                distance = abs(gaps[i, r] - gaps[j, r]) * scale
+                largest[r] = distance if distance > largest[r] else largest[r]

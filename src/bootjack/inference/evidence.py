@@ -125,7 +125,10 @@ class Evidence:
 
     def _first(self, values: Floats) -> Floats:
         """Those of the chosen resamples. The values may cover only the first resamples."""
-        return values if self.picks is None else values[self.picks[self.picks < values.size]]
+        if (picks := self.picks) is None:
+            return values
+        is_short = values.size < self.all_replicates.size
+        return values.take(picks.compress(picks < values.size) if is_short else picks)
 
     def _copy(self, **changes: Any) -> "Evidence":
         """With what has been collected, and without what has been worked out from that."""
@@ -134,7 +137,7 @@ class Evidence:
         return other
 
     def resampled(self, picks: Indices) -> "Evidence":
-        tails = _described(self.all_replicates[picks], self.centre)
+        tails = _described(self.all_replicates.take(picks), self.centre)
         return self._copy(picks=picks, tails=tails, is_thin=False)
 
     def thin(self) -> None:

@@ -4,6 +4,7 @@ import math
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from numbers import Real
 
 import numpy as np
@@ -149,21 +150,21 @@ def p_value(
     count = method.resamples_read(evidence)
     least = 1e-300 if count is None else 1.0 / (count + 1)
 
-    def excludes(alpha: float) -> bool:
+    def excluding(alpha: float, among: Sequence[Side]) -> list[Side]:
         tail = tail_for(alpha)
         if tail < least * (1.0 - 1e-9):
-            return False
-        return any(side * (null - method.uncut(evidence, tail, side)) > 0 for side in sides)
+            return []
+        return [side for side in among if side * (null - method.uncut(evidence, tail, side)) > 0]
 
     inside, outside = least, 1.0 - 1e-12
-    if not excludes(outside):
+    if not (beyond := excluding(outside, sides)):  # intervals nest, so no other side can
         limit = method.limit_for(evidence.term)
         nearest = (limit(evidence, tail_for(outside), side) for side in sides)
         is_open = all(not side * end < math.inf for side, end in zip(sides, nearest, strict=True))
         return math.nan if is_open else 1.0
     while outside - inside > 1e-12 * outside:
         middle = math.sqrt(inside) * math.sqrt(outside)
-        inside, outside = (inside, middle) if excludes(middle) else (middle, outside)
+        inside, outside = (inside, middle) if excluding(middle, beyond) else (middle, outside)
     return float(f"{outside:.8g}")
 
 
@@ -188,9 +189,13 @@ class Question:
     def tail(self, evidence: Sequence[Evidence]) -> float:
         return self.tail_for(evidence)(1.0 - self.confidence.level)
 
-    def limits(self, evidence: Sequence[Evidence]) -> Floats:
+    def limit_errors(self, evidence: Sequence[Evidence]) -> Floats:
+        """A shared tail is a rank, which hardly varies between seeds, so it is found only once."""
+        return monte_carlo_error(evidence, partial(self.limits, tail=self.tail(evidence)))
+
+    def limits(self, evidence: Sequence[Evidence], tail: float | None = None) -> Floats:
         """The lower limits, and the upper ones."""
-        tail, asked = self.tail(evidence), self.confidence.sides
+        tail, asked = tail or self.tail(evidence), self.confidence.sides
         return np.array(
             [
                 [
@@ -237,7 +242,7 @@ def monte_carlo_error(
     total = evidence[0].replicates.size
     size = min(total, _MOST_RESAMPLES)
     key = Stream("monte carlo error").key
-    draws = (indices(key, k, k + 1, size, total)[0] for k in range(_REPEATS))
+    draws = (indices(key, k, k + 1, size, total)[0].astype(np.intp) for k in range(_REPEATS))
     answers = np.array([answer([e.resampled(picks) for e in evidence]) for picks in draws])
     with np.errstate(all="ignore"):
         gaps = np.where(answers == answers[0], 0.0, answers - answers[0])

@@ -115,7 +115,8 @@ class GroupedResult(Result):
         both = self._record, self._contrasts._record
         if self._answer is None:
             return list(both)
-        return [replace(record, stored_methods=both[0].methods_with(both[1])) for record in both]
+        methods = both[0].methods_with(both[1])
+        return [replace(record, stored_methods=methods) for record in both]
 
     def drawings(self) -> Drawings:
         if self._contrasts is None:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -154,10 +155,11 @@ def tested(result: Result, terms: Any, null: Any, families: Sequence[Family]) ->
     asked, estimates = record.compared(terms), np.array(record.columns["estimate"])
     title = "all terms" if terms is None else _as_asked(names, terms)
     if is_equality := isinstance(null, str) and null == "equal":
-        sets = _usable(record, [[k for k in own if k in asked] for own in families], "compare")
+        wanted = set(asked)
+        sets = _usable(record, [[k for k in own if k in wanted] for own in families], "compare")
         used = [k for own in sets for k in own]
-        pairs = [(used.index(k), used.index(own[0])) for own in sets for k in own[1:]]
-        weights = np.array([np.eye(len(used))[a] - np.eye(len(used))[b] for a, b in pairs])
+        later, first = np.array([(k, own[0]) for own in sets for k in own[1:]]).T[..., None]
+        weights = 1.0 * (later == used) - (first == used)
         nulls, claim = np.full(len(used), np.nanmean(estimates[used])), "are equal"
         claim += ", for each statistic" * (len(sets) > 1)
         title = "all groups" if terms is None and "group" in record.columns else title
@@ -230,8 +232,9 @@ def _about_a_test(
         remedy = "Do not read a large p-value as no effect. Test fewer terms, or collect more data."
         yield Finding("little-power", message, remedy)
     names = record.columns["term"]
-    others = (name for k, name in enumerate(names) if k not in asked and record.model)
-    if crossed := [name for name in others if {*name.split(":")} & {names[k] for k in used}]:
+    others, in_test = sorted({*range(len(names))} - {*asked}), {names[k] for k in used}
+    crossed = [names[k] for k in others if in_test & {*names[k].split(":")}]
+    if record.model and crossed:
         message = (
             f"The interaction {crossed[0]!r} was not tested. So this is a test only where the "
             "other variables in it are at their first level, or 0."
@@ -306,18 +309,19 @@ def ranked(
     metric_of = {k: metric for own, metric in zip(families, metrics, strict=True) for k in own}
     signs = _signs(better, {metric_of[own[0]]: _usual_way(record, own) for own in usable})
     kept, found = _joint_replicates(result), _said_before(record, list(metric_of))
-    pairs = [(a, b) for own in usable for place, a in enumerate(own) for b in own[place + 1 :]]
+    count = sum(math.comb(len(own), 2) for own in usable)
     alpha, is_above = 1.0 - record.level, np.zeros((len(names), len(names)), bool)
-    is_few = len(pairs) <= min(_MOST_PAIRS, (record.n_resamples + 1) * alpha / 4)
+    is_few = count <= min(_MOST_PAIRS, (record.n_resamples + 1) * alpha / 4)
     # Groups are paired on their data, and terms on their replicates, which a perfect score lacks.
     are_sound = all(kept.degrees[k] for own in usable for k in own)
     if is_few and (result._answer if "group" in record.columns else are_sound):
+        pairs = [pair for own in usable for pair in combinations(own, 2)]
         differences, (a, b) = paired(pairs), np.array(pairs).T
         is_above[a, b], is_above[b, a] = differences[0] > 0, differences[1] < 0
         how = "simultaneous bootstrap intervals for all pairwise differences"
     else:
-        for own in usable:
-            is_above[np.ix_(own, own)] = _from_own_limits(result, kept, own, alpha / len(usable))
+        for own, above in zip(usable, _from_own_limits(result, kept, usable), strict=True):
+            is_above[np.ix_(own, own)] = above
         how = (
             "simultaneous intervals for all pairwise differences, which combined the two "
             "estimates' own limits (Zou 2007), widened by a rule of bootjack's own"
@@ -351,20 +355,21 @@ def ranked(
     return Ranks(summary, _sources=result._sources)
 
 
-def _from_own_limits(result: Result, kept: Kept, terms: Sequence[int], alpha: float) -> Flags:
-    record, own = result._summary, list(terms)
+def _from_own_limits(result: Result, kept: Kept, families: Sequence[list[int]]) -> Iterator[Flags]:
+    record = result._summary
     confidence = Confidence(record.level, "two-sided")
     if result._answer:
         question = result._analysis.question(result._analysis.options.method, confidence, False)
         limits = result._analysis.limits(question)
     else:
         limits = np.array([record.columns["low"], record.columns["high"]])
-    estimates = np.array(record.columns["estimate"])[own]
-    # A term whose replicates are of no use may still have exact limits.
-    degrees = np.array([kept.degrees[k] or max(record.columns["n"][k] - 1, 1) for k in own])
-    return surely_above(
-        estimates, limits[:, own], confidence.tail, kept.values[own], degrees, alpha
-    )
+    estimates, alpha = np.array(record.columns["estimate"]), (1.0 - record.level) / len(families)
+    for own in families:
+        # A term whose replicates are of no use may still have exact limits.
+        degrees = np.array([kept.degrees[k] or max(record.columns["n"][k] - 1, 1) for k in own])
+        yield surely_above(
+            estimates[own], limits[:, own], confidence.tail, kept.values[own], degrees, alpha
+        )
 
 
 @np.errstate(invalid="ignore")

@@ -60,7 +60,9 @@ def as_json(records: Sequence[Record]) -> str:
     first, *others = records
     content = _table(first) | {SECOND_TABLES[other.kind]: _table(other) for other in others}
     content |= {"version": first.version, "format": FORMAT}
-    return json.dumps(content, indent=None if first.replicates else 2, allow_nan=False, default=str)
+    return json.dumps(
+        content, indent=None if first.replicates else 2, allow_nan=False, default=_plain
+    )
 
 
 def _table(record: Record) -> dict[str, Any]:
@@ -83,11 +85,18 @@ def _table(record: Record) -> dict[str, Any]:
         table["curves"] = [asdict(curve) for curve in curves]
     if kept := record.replicates:
         table["replicates"] = {
-            "values": _strict(kept.values.tolist()),
+            "values": list(kept.values),
             "degrees": list(kept.degrees),
             "are_joint": kept.are_joint,
         }
     return table
+
+
+def _plain(value: Any) -> Any:
+    """Replicates become a list one term at a time. A label, such as a date, becomes text."""
+    if not isinstance(value, np.ndarray):
+        return str(value)
+    return value.tolist() if np.isfinite(value).all() else _strict(value.tolist())
 
 
 def _strict(value: Any, spells_infinity: bool = True) -> Any:
@@ -157,7 +166,9 @@ class _Entry:
         return tuple(map(_Entry.flag, self.each(count)))
 
     def numbers(self, count: int | None) -> tuple[float, ...]:
-        return tuple(item.number() for item in self.each(count))
+        items = self.each(count)
+        are_plain = set(map(type, self.value)) == {float}
+        return tuple(self.value if are_plain else map(_Entry.number, items))
 
     def label(self) -> Any:
         self.require(not isinstance(self.value, dict), "a label")

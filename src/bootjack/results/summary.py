@@ -18,7 +18,7 @@ from bootjack.inference import findings
 from bootjack.inference.evidence import Evidence
 from bootjack.inference.method import Account
 from bootjack.inference.methods import METHODS, method_name
-from bootjack.inference.question import Confidence, Question, monte_carlo_error, require_resamples
+from bootjack.inference.question import Confidence, Question, require_resamples
 from bootjack.inference.replicates import describe
 from bootjack.inference.terms import Term
 from bootjack.results.presented import kept_by, known
@@ -217,7 +217,7 @@ def derived(
         evaluation=record.evaluation,
         population_values=tuple(estimates.tolist()),
     )
-    own = _completed(own, question, evidence, partial(monte_carlo_error, evidence, question.limits))
+    own = _completed(own, question, evidence, partial(question.limit_errors, evidence))
     return replace(own, columns=as_columns(own.full_rows), costly_columns=dict)
 
 

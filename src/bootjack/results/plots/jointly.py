@@ -17,7 +17,8 @@ def ranks(rows: Sequence[Row], by: str, ax: Panels) -> Panels:
     intervals.forest(as_ranks, ["rank, with its interval (1 is the best)"], None, left, by)
     left.xaxis.set_major_locator(MaxNLocator(6, integer=True))
     left.set_xlim(0.6, np.nanmax([row["high"] for row in rows]) + 0.4)
-    right.barh(range(len(rows)), [row["share_best"] for row in rows], 0.6, color=style.SKY)
+    shares = np.array([row["share_best"] for row in rows])
+    right.barh(np.flatnonzero(shares > 0), shares[shares > 0], 0.6, color=style.SKY)
     right.set(
         xlim=(0, 1), ylim=left.get_ylim(), yticks=[], xlabel="best in this share of resamples"
     )
