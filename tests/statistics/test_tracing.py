@@ -4,6 +4,7 @@ import functools
 import json
 import math
 import pickle
+import queue
 import random
 import types
 import warnings
@@ -351,6 +352,29 @@ def test_the_most_extreme_replicates_are_checked():
     result = run(X, function, n_resamples=9999)
     assert result.evaluation == "called"
     assert result.replicates.max() == pytest.approx(highest, rel=1e-12)
+
+
+@pytest.mark.parametrize("n", [300, 70_000])
+def test_the_order_of_the_rows_is_checked(n):
+    """Real calls differ from stand-ins only on rows that are out of order."""
+
+    def function(x):
+        return x.mean() + (np.diff(x) < 0).sum() if type(x) is np.ndarray else x.mean()
+
+    assert run(np.arange(1.0, n), function, n_resamples=39).evaluation == "called"
+
+
+def test_a_compiled_function_needs_no_trials_of_labels_order_or_batches():
+    calls = queue.SimpleQueue()  # a copy of the function shares it, unlike a counter
+
+    def function(d, axis=0):
+        calls.put(None)
+        return [d.mean(axis=axis).sum(), d.mean(axis=axis).sum() + 1]
+
+    for data in M, D[["x", "y"]]:
+        assert run(data, function).evaluation == "compiled"
+    # The data, stand-ins, two probes, and the first, the lowest and the highest replicate.
+    assert calls.qsize() == 2 * 7
 
 
 def test_calls_supply_what_the_compiled_form_cannot():

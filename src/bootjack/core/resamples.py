@@ -95,6 +95,10 @@ class AsData(Draws):
     def arguments(self) -> Iterator[list[Any]]:
         """Each resample as fresh objects of the types that the user passed."""
 
+    def in_any_order(self) -> "AsData":
+        """The same resamples, whose rows need not be shuffled."""
+        return self
+
     def stacked(self) -> list["np.ndarray[Any, Any]"]:
         """Each array that the user passed, with the resamples along a new first axis.
 

@@ -8,7 +8,7 @@ import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -124,7 +124,10 @@ class Run:
         for k in dict.fromkeys(
             [0, *lowest.tolist(), *highest.tolist(), *np.flatnonzero(~is_found).tolist()]
         ):
-            real, own = called.evaluate(*self.draw(k, k + 1))[:, 0], replicates[:, k]
+            drawn, own = cast("list[Any]", self.draw(k, k + 1)), replicates[:, k]
+            if is_found[k]:  # shuffling would take longer than the call, and was tried in `bind`
+                drawn = [part.in_any_order() for part in drawn]
+            real = called.evaluate(*drawn)[:, 0]
             supplied += bool((np.isfinite(real) & ~np.isfinite(own)).any())
             # With many such, the jackknife and any second level would lack values too.
             if not agree(own, real, spread) or supplied > 0.01 * self.n_resamples:

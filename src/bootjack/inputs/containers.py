@@ -85,7 +85,8 @@ class Array(Argument):
         return len(self.native)
 
     def take(self, rows: Indices) -> Any:
-        return self.native.take(rows, axis=0)
+        # `take` is quicker, but first copies the row numbers into eight bytes each.
+        return self.native.take(rows, axis=0) if len(rows) < 1 << 21 else self.native[rows]
 
     def relabel(self, taken: Any, index: int, labels: Indices) -> Any:
         if self.is_vector:

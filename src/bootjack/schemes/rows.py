@@ -82,6 +82,10 @@ class RepeatedRows(Weighting, AsRows):
     def rows(self) -> Iterator[tuple[Indices, Indices | None]]:
         return map(self.sample.design.rows_of, self.units())
 
+    def in_any_order(self) -> "ListedRows":
+        place = self.sample, self.start, self.stop, self.size, self.sorted_by
+        return ListedRows(*place, self._parents, stands_for=self.stands_for)
+
     def stacked(self) -> list["np.ndarray[Any, Any]"]:
         rows, _ = self.sample.design.rows_of(self.units())
         return [gather(argument.as_array(), rows) for argument in self.sample.arguments]

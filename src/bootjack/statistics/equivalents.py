@@ -20,8 +20,7 @@ from bootjack.core.messages import keyword
 from bootjack.core.sample import Sample
 from bootjack.inference.terms import Term
 from bootjack.statistics import confusion, metrics, moments, quantiles, ranks, robust
-from bootjack.statistics.calling import Layout
-from bootjack.statistics.functions import UserFunction
+from bootjack.statistics.functions import Called, UserFunction
 from bootjack.statistics.registry import NUMBERS, POSITIVE_NUMBERS, Columns, OfColumns
 from bootjack.statistics.statistic import Estimator, Statistic
 from bootjack.statistics.sums import Moments, OfMoments, SumStatistic
@@ -300,22 +299,15 @@ class Recognised(UserFunction):
 
     def _standing_in(self, sample: Sample) -> list[Estimator]:
         """Raises if the built-in does not have the function's terms and values."""
-        function, design = self.wrapped([sample]), sample.design
-        estimators = self.built_in.bind([sample])
-        weights = None if design.weights is None else design.weights * design.mean_weight
-        value = function(sample.take(np.arange(sample.n)), weights)
-        layout = Layout.of(self.name or repr(function), value)
-        expected = layout.read(value)
+        estimators, called = self.built_in.bind([sample]), Called(self, [sample])
         found = np.concatenate([estimator.estimate for estimator in estimators])
         # Several values of several columns would come in another order.
         is_ordered = len(estimators) in (1, found.size)
-        if not (is_ordered and found.shape == expected.shape):
+        if not (is_ordered and found.shape == called.estimate.shape):
             raise ValueError("The terms differ.")
-        if not np.allclose(found, expected, 1e-9, 1e-13 * _size_of(sample)):
+        if not np.allclose(found, called.estimate, 1e-9, 1e-13 * _size_of(sample)):
             raise ValueError("The values differ.")
-        if self.bounds and not ((self.bounds[0] <= found) & (found <= self.bounds[1])).all():
-            raise ValueError("The bounds are wrong.")
-        return self._named(self.term_names(layout), estimators)
+        return self._named(called.names, estimators)
 
     def _named(self, names: Sequence[str], estimators: Sequence[Estimator]) -> list[Estimator]:
         each = iter(names)

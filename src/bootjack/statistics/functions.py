@@ -4,6 +4,7 @@ Each call gets a fresh copy of its rows.
 """
 
 import contextlib
+import copy
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -26,7 +27,7 @@ from bootjack.statistics.calling import Function, Layout, index_use, indexes_of
 from bootjack.statistics.deletion import DeletedUnits, Recomputing
 from bootjack.statistics.registry import coordinates
 from bootjack.statistics.statistic import Estimator, IndexUse, Statistic
-from bootjack.statistics.tracing.compiled import Compiled, Weighted, for_streaming, rows_of
+from bootjack.statistics.tracing.compiled import Compiled, Weighted, for_streaming
 from bootjack.statistics.tracing.graph import BRANCHES, Cell, Graph, Untraceable
 from bootjack.statistics.tracing.streamed import Streamed
 from bootjack.statistics.tracing.tracer import trace
@@ -44,6 +45,7 @@ _UNLABELLED = Finding(
 )
 _DIFFERS = "gives other values on real resamples than on stand-ins"
 _PROBES = 32
+_BLOCK = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -66,36 +68,37 @@ class UserFunction(Statistic):
             return self.called(samples)
         # The function itself knows nothing of sampling weights, so it is checked without them.
         plain = samples if self.wrapped(samples).takes_weights else [*map(_unweighted, samples)]
-        called = _FunctionEstimator(self, plain)
+        called = Called(self, plain)
         try:
             graph, cells = self._traced(called, plain)
             compiled = Compiled(graph, cells, self.declared)
-            compiled.branches = graph.branches > 0
-            _check(compiled, called, plain)
+            compiled.branches, reference = graph.branches > 0, copy.copy(called)
+            reference.is_fully_traced = not compiled.branches
+            _check(compiled, reference, plain)
             if plain != [*samples]:
                 return [Compiled(*self._traced(called, samples), self.declared)]
         except Untraceable as stop:
-            called = called if plain == [*samples] else _FunctionEstimator(self, samples)
+            called = called if plain == [*samples] else Called(self, samples)
             called.findings = (_not_compiled(str(stop)),)
             return [called]
         # For the engine, if it comes to use it.
-        called.findings = (_not_compiled(BRANCHES if compiled.branches else _DIFFERS),)
-        compiled.reference = called
+        reference.findings = (_not_compiled(BRANCHES if compiled.branches else _DIFFERS),)
+        compiled.reference = reference
         return [compiled]
 
     def called(self, samples: Sequence[Sample]) -> list[Estimator]:
-        return [_FunctionEstimator(self, samples)]
+        return [Called(self, samples)]
 
     def streamed(self, sketch: Sample) -> Streamed:
         if not self.trace:
             raise Untraceable("is not to be traced")
-        called = _FunctionEstimator(self, [sketch])
+        called = Called(self, [sketch])
         traced = self._traced(called, [sketch], has_all_rows=False)
         _check(Compiled(*traced, self.declared), called, [sketch])
         return for_streaming(*traced, self.declared)
 
     def _traced(
-        self, called: "_FunctionEstimator", samples: Sequence[Sample], has_all_rows: bool = True
+        self, called: "Called", samples: Sequence[Sample], has_all_rows: bool = True
     ) -> tuple[Graph, dict[str, Cell]]:
         """The graph, and the cell of each term."""
         graph, function = Graph(samples, True, has_all_rows), self.wrapped(samples)
@@ -104,17 +107,12 @@ class UserFunction(Statistic):
         cells = trace(
             graph, self.function, {"axis": 0} if function.takes_axis else {}, called.layout
         )
-        if len({term.name for term in called.terms}) < len(cells):
+        if len(set(called.names)) < len(cells):
             graph.stop("has terms that share a name")
-        return graph, {term.name: cell for term, cell in zip(called.terms, cells, strict=True)}
+        return graph, dict(zip(called.names, cells, strict=True))
 
     def wrapped(self, samples: Sequence[Sample]) -> Function:
         return Function(Portable(self.function), sum(len(sample.arguments) for sample in samples))
-
-    def term_names(self, layout: Layout) -> list[str]:
-        """Values that have keys of their own keep them, after its name."""
-        prefix = f"{self.name}: " if self.name and None not in layout.shapes else ""
-        return [prefix + name for name in layout.names()]
 
     def declared(self, term: Term) -> Term:
         """With what the user has said of it."""
@@ -210,17 +208,12 @@ def agree(compiled: Floats, called: Floats, spread: Floats) -> bool:
     return bool((is_close | ~np.isfinite(compiled)).all())
 
 
-def _check(compiled: Compiled, called: "_FunctionEstimator", samples: Sequence[Sample]) -> None:
+def _check(compiled: Compiled, called: "Called", samples: Sequence[Sample]) -> None:
     """On the data and on a few resamples, since some schemes draw none that a function can take."""
-    generator, probes = Stream("compiled check").generator(), []
+    generator = Stream("compiled check").generator()
     count = min(max((1 << 18) // max(sample.n for sample in samples), 3), _PROBES)
-    for sample in samples:
-        n = sample.design.n_units
-        counts = np.empty((count, n), np.uint8)
-        for own in counts:
-            own[:] = np.bincount(generator.integers(n, size=n), minlength=n)
-        probes.append(Weighted.of(sample, counts))
-    values = compiled.evaluate(*probes)
+    probes = [_Probes(sample, count, generator) for sample in samples]
+    values = compiled.evaluate(*(own.weighted() for own in probes))
     spread = np.nan_to_num(finite_sd(values))
     if compiled.branches:
         # A branch on the length may need a call for every deletion.
@@ -235,15 +228,45 @@ def _check(compiled: Compiled, called: "_FunctionEstimator", samples: Sequence[S
         or (np.isfinite(compiled.estimate) != np.isfinite(called.estimate)).any()
     ):
         raise Untraceable(_DIFFERS)
-    for k in {int(values[0].argmin()), int(values[0].argmax())}:
-        if np.isfinite(values[:, k]).all():
-            rows = [generator.permutation(rows_of(probe, k)) for probe in probes]
-            if not agree(values[:, k], called.on_rows(rows), spread):
-                raise Untraceable(_DIFFERS)
+    found = np.delete(np.arange(count), compiled.lacking(values))
+    found = found[values[0, found].argsort()]
+    for k in {*found[:1], *found[-1:]}:
+        if not agree(values[:, k], called.on_rows([own.rows(k) for own in probes]), spread):
+            raise Untraceable(_DIFFERS)
 
 
-class _FunctionEstimator(Recomputing):
+class _Probes:
+    """Ordinary resamples. Each is drawn a block of units at a time, which the cache can hold."""
+
+    def __init__(self, sample: Sample, count: int, generator: np.random.Generator) -> None:
+        self._sample, n = sample, sample.design.n_units
+        firsts = generator.permutation(np.arange(0, n, _BLOCK, dtype=np.uint32))
+        sizes = np.minimum(n - firsts, _BLOCK)
+        self._blocks = [
+            (first, size, np.split(generator.integers(size, size=ends[-1], dtype="u2"), ends[:-1]))
+            for first, size, ends in zip(
+                firsts, sizes, generator.multinomial(n, sizes / n, count).cumsum(0).T, strict=True
+            )
+        ]
+        self._count = count
+
+    def weighted(self) -> Weighted:
+        counts = np.empty((self._count, self._sample.design.n_units), np.uint8)
+        for first, size, drawn in self._blocks:
+            counts[:, first : first + size] = [np.bincount(own, minlength=size) for own in drawn]
+        return Weighted.of(self._sample, counts)
+
+    def rows(self, k: int) -> Indices:
+        units = np.concatenate([first + drawn[k] for first, _, drawn in self._blocks])
+        return self._sample.design.rows_of(units)[0]
+
+
+class Called(Recomputing):
+    """Making it takes one call, on the data. Each trial waits until its outcome is needed."""
+
     demand = Demand(rows=True)
+    is_fully_traced = False
+    """Then it reads neither the rows' labels nor their order, and needs no trials of them."""
 
     def __init__(self, statistic: UserFunction, samples: Sequence[Sample]) -> None:
         super().__init__(samples)
@@ -260,34 +283,40 @@ class _FunctionEstimator(Recomputing):
             raise self._failure(error, "the data", self._take(whole)) from error
         self.layout = Layout.of(self._name, value, samples)
         self.estimate = self.layout.read(value)
-        names = statistic.term_names(self.layout)
+        # Values that have keys of their own keep them, after its name.
+        prefix = f"{statistic.name}: " if statistic.name and None not in self.layout.shapes else ""
+        names = [prefix + name for name in self.layout.names()]
         if statistic.at and len(names) != len(statistic.at):
             raise InputError(
                 f"{self._name} returns {len(names):,} numbers, but `at` has {len(statistic.at):,}. "
                 "Return one number for each coordinate."
             )
-        names = [self._name + point.suffix for point in statistic.at] or names
-        terms = (
-            Term(name, knows_range=False, obstacle=_UNLABELLED if is_swapped else None)
-            for name, is_swapped in zip(names, self._swapped(whole), strict=True)
-        )
-        self.terms = tuple(map(statistic.declared, terms))
-        for term, estimate in zip(self.terms, self.estimate.tolist(), strict=True):
+        self.names = [self._name + point.suffix for point in statistic.at] or names
+        self._declared = [statistic.declared(Term(name, knows_range=False)) for name in self.names]
+        for term, estimate in zip(self._declared, self.estimate.tolist(), strict=True):
             if estimate < term.bounds[0] or estimate > term.bounds[1]:
                 raise InputError(
                     f"{term.name} is {estimate:g} on the data, which is outside its bounds "
                     f"{term.bounds}. Correct them."
                 )
-        arrays = [a.as_array() for sample in samples for a in sample.arguments]
-        self._axis = -1 if all(array is not None and array.ndim == 1 for array in arrays) else 1
-        self._resamples_first = None
         self._stacks = not (self._is_weighted or any(s.design.draws_clusters for s in samples))
-        if function.takes_axis and self._stacks and all(array is not None for array in arrays):
-            self._resamples_first = self._find_batch_axis()
-        is_batched = self._resamples_first is not None
+
+    @lazy
+    def terms(self) -> tuple[Term, ...]:  # type: ignore[override]
+        pairs = zip(self._declared, self._swapped(), strict=True)
+        return tuple(replace(t, obstacle=_UNLABELLED) if swaps else t for t, swaps in pairs)
+
+    @lazy
+    def _arrays(self) -> list[Any]:
+        """None for each frame."""
+        return [a.as_array() for sample in self._samples for a in sample.arguments]
+
+    @lazy
+    def cost(self) -> Cost:  # type: ignore[override]
+        samples, is_batched = self._samples, self._resamples_first is not None
         cells = sum(sample.n * len(sample.names) for sample in samples)
-        cells = max(cells, sum(array.size for array in arrays if array is not None))  # images
-        self.cost = Cost(
+        cells = max(cells, sum(a.size for a in self._arrays if a is not None))  # images
+        return Cost(
             batch=min(max(1, (1 << 16) // cells), 2048 if is_batched else 128),
             is_batched=is_batched,
             runs_user_code=True,
@@ -298,7 +327,7 @@ class _FunctionEstimator(Recomputing):
 
     @lazy
     def index_use(self) -> IndexUse:  # type: ignore[override]
-        return index_use(self._as_written, self._samples)
+        return IndexUse.NONE if self.is_fully_traced else index_use(self._as_written, self._samples)
 
     @lazy
     def _function(self) -> Function:
@@ -312,19 +341,20 @@ class _FunctionEstimator(Recomputing):
                 return self._call_on_rows(self._as_written, whole)
         return self._call_on_rows(self._function, whole)
 
-    def _swapped(self, whole: Sequence[Indices]) -> Flags:
+    def _swapped(self) -> Flags:
         """The terms that trade places when the rows are shuffled, as a frame's groups may."""
         swapped, generator = np.zeros(self.estimate.size, bool), Stream("order check").generator()
         natives = [argument.native for sample in self._samples for argument in sample.arguments]
         if (
             swapped.size < 2
             or self.layout.labels
+            or self.is_fully_traced
             or not any(hasattr(a, "columns") for a in natives)
         ):
             return swapped
         with contextlib.suppress(Exception), np.errstate(all="ignore"):
             for _ in range(12):
-                rows = [generator.permutation(own) for own in whole]
+                rows = [generator.permutation(sample.n) for sample in self._samples]
                 values = self.layout.read(self._call_on_rows(self._function, rows))
                 if not np.allclose(np.sort(values), np.sort(self.estimate), 1e-6, 0.0, True):
                     break
@@ -341,7 +371,7 @@ class _FunctionEstimator(Recomputing):
         with np.errstate(all="ignore"):
             if self._is_weighted or not isinstance(resamples[0], AsData):
                 return self._call_weighted(cast(AsWeights, resamples[0]))
-            if self._resamples_first is not None:
+            if resamples[0].count > 1 and self._resamples_first is not None:
                 try:
                     stacks = [stack for part in parts for stack in part.stacked()]
                     return self._call_batch(stacks, self._resamples_first)
@@ -350,7 +380,7 @@ class _FunctionEstimator(Recomputing):
             return self._call_each(self._arguments(parts), resamples[0].count, place)
 
     def without(self, part: int, deleted: DeletedUnits, start: int, stop: int) -> Floats:
-        values = np.full((len(self.terms), stop - start), np.nan)
+        values = np.full((len(self.names), stop - start), np.nan)
         rows = [np.arange(other.n * (k != part)) for k, other in enumerate(self._samples)]
         for unit in range(start, stop):
             checkpoint()
@@ -364,7 +394,7 @@ class _FunctionEstimator(Recomputing):
             with np.errstate(all="ignore"):
                 return self.layout.read(self._call_on_rows(self._function, rows))
         except Exception:
-            return np.full(len(self.terms), np.nan)
+            return np.full(len(self.names), np.nan)
 
     def _take(self, rows: Sequence[Indices]) -> list[Any]:
         return [a for s, kept in zip(self._samples, rows, strict=True) for a in s.take(kept)]
@@ -399,7 +429,7 @@ class _FunctionEstimator(Recomputing):
         count: int,
         place: Callable[[int], tuple[str, list[Any]]],
     ) -> Floats:
-        values = np.empty((len(self.terms), count))
+        values = np.empty((len(self.names), count))
         function, is_scalar, only_term = self._function, self.layout.is_scalar, values[0]
         for k, arguments in enumerate(resamples):
             checkpoint()
@@ -422,7 +452,7 @@ class _FunctionEstimator(Recomputing):
         else:
             lines = self._scaled(part.weights()) if self._is_weighted else part.weights() / sample.n
             cases = ((sample.take(np.arange(sample.n)), line.copy()) for line in lines)
-        values = np.empty((len(self.terms), part.count))
+        values = np.empty((len(self.names), part.count))
         for k, (arguments, weights) in enumerate(cases):
             checkpoint()
             try:
@@ -434,15 +464,21 @@ class _FunctionEstimator(Recomputing):
         return values
 
     def _call_batch(self, stacks: Sequence[Any], resamples_first: bool) -> Floats:
-        value = self._as_written.function(*stacks, axis=self._axis)
+        axis = -1 if all(array.ndim == 1 for array in self._arrays) else 1
+        value = self._as_written.function(*stacks, axis=axis)
         return self.layout.read_batch(value, len(stacks[0]), resamples_first)
 
-    def _find_batch_axis(self) -> bool | None:
+    @lazy
+    def _resamples_first(self) -> bool | None:
         """Whether a batch's values have the resamples first or last; None if batches mislead.
 
         A function can take `axis` and still mix resamples, so a batch is checked against
         single calls.
         """
+        if not (self._as_written.takes_axis and self._stacks) or any(
+            array is None for array in self._arrays
+        ):
+            return None
         generator = Stream("batch check").generator()
         rows = [generator.integers(s.n, size=(3, s.n), dtype=np.uint32) for s in self._samples]
         with np.errstate(all="ignore"):

@@ -9,7 +9,7 @@ from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 
-from bootjack.core.arrays import Floats, Indices, Weights
+from bootjack.core.arrays import Floats, Weights
 from bootjack.core.errors import InputError
 from bootjack.core.lazy import lazy
 from bootjack.core.ordering import rising_order
@@ -501,10 +501,3 @@ class Compiled(Recomputing):
             for k in self.lacking(values):
                 values[:, k] = called.without(part, deleted, start + k, start + k + 1)[:, 0]
         return values
-
-
-def rows_of(resamples: Weighted, k: int) -> Indices:
-    """Those of one resample, in the order of the sample."""
-    design = resamples.sample.design
-    units = np.arange(design.n_units, dtype=np.uint32).repeat(resamples.units[k])
-    return design.rows_of(units)[0]
