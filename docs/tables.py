@@ -12,7 +12,7 @@ from pathlib import Path
 from bootjack.inference.methods import METHODS
 from bootjack.schemes.scheme import SCHEMES
 from bootjack.statistics.catalog import built_ins
-from bootjack.statistics.equivalents import RECIPES
+from bootjack.statistics.equivalents import EQUIVALENTS
 
 DOCS = Path(__file__).parent
 
@@ -36,8 +36,11 @@ def statistics_table() -> Iterator[tuple[str, ...]]:
 
 def functions_table() -> Iterator[tuple[str, ...]]:
     yield "Module", "Functions"
-    for module, recipes in RECIPES.items():
-        yield f"`{module}`", ", ".join(f"`{name}`" for name in sorted(recipes))
+    for module, table in EQUIVALENTS.items():
+        yield (
+            f"`{module}`",
+            ", ".join(f"`{name}`" for name in sorted(table) if table[name].built_in),
+        )
 
 
 def methods_table() -> Iterator[tuple[str, ...]]:

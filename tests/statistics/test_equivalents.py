@@ -21,7 +21,7 @@ import bootjack as bj
 from bootjack.inputs.samples import gather
 from bootjack.inputs.tables import Reader
 from bootjack.statistics.catalog import resolve
-from bootjack.statistics.equivalents import RECIPES
+from bootjack.statistics.equivalents import EQUIVALENTS
 from bootjack.statistics.functions import UserFunction
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning:sklearn")
@@ -49,8 +49,9 @@ STANDS_IN = [
             partial(getattr(sys.modules[m], f), **NEEDED.get(f.removeprefix("nan"), {})),
             data_for(m, f),
         )
-        for m, recipes in RECIPES.items()
-        for f in recipes
+        for m, table in EQUIVALENTS.items()
+        for f in table
+        if table[f].built_in
     ),
     (partial(np.std, ddof=1), (X,)),
     (partial(np.quantile, q=0.5, method="linear"), (pd.Series(X),)),

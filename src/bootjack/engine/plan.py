@@ -29,8 +29,8 @@ from bootjack.schemes import Ordinary
 from bootjack.schemes.scheme import SCHEMES, Population, Scheme, scheme_named
 from bootjack.statistics.calling import arguments_needed
 from bootjack.statistics.contrasts import TwoArms
-from bootjack.statistics.equivalents import Recognised
 from bootjack.statistics.functions import UserFunction
+from bootjack.statistics.recognised import Recognised
 from bootjack.statistics.statistic import Estimator, IndexUse, Statistic
 
 _IN_EACH_TAIL, _FEWEST_IN_EACH_TAIL = 25, 2.5

@@ -20,8 +20,8 @@ from bootjack.statistics import (  # noqa: F401
     robust,
     survival,
 )
-from bootjack.statistics.equivalents import Recognised, recognised
 from bootjack.statistics.functions import UserFunction
+from bootjack.statistics.recognised import Recognised, recognised
 from bootjack.statistics.registry import BUILT_INS, BuiltIn, built_in_name
 from bootjack.statistics.statistic import Named, Statistic
 from bootjack.statistics.tracing.expressions import Expression, is_expression, split_name
@@ -65,7 +65,7 @@ def named(statistic: Statistic, name: str | None) -> Statistic:
 def _resolve_one(statistic: Any) -> Statistic:
     is_declared = type(statistic) is UserFunction and statistic.trace and not statistic.at
     if is_declared and (known := recognised(statistic.function)):
-        return Recognised(**vars(statistic), built_in=known.built_in)
+        return replace(known, **vars(statistic))
     if isinstance(statistic, Statistic):
         return statistic
     if isinstance(statistic, str):

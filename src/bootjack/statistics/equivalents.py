@@ -1,33 +1,39 @@
-"""Other libraries' functions that a built-in reproduces, and when it may stand in for one.
+"""Other libraries' statistics, each as a built-in and as a formula that can be traced.
 
-A recipe takes the options that it understands, under the library's names and with its defaults.
-With any other option, or data on which the two might differ, the function is called as usual.
+Both forms take the options that they understand, under the library's names and with its defaults.
+Any other option raises, and the function is then called as usual.
 """
 
-import inspect
-import sys
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from bootjack.core.arrays import Flags, Floats
-from bootjack.core.errors import InputError
-from bootjack.core.messages import keyword
+from bootjack.core.arrays import Floats
 from bootjack.core.sample import Sample
 from bootjack.inference.terms import Term
 from bootjack.statistics import confusion, metrics, moments, quantiles, ranks, robust
-from bootjack.statistics.functions import Called, UserFunction
-from bootjack.statistics.registry import NUMBERS, POSITIVE_NUMBERS, Columns, OfColumns
-from bootjack.statistics.statistic import Estimator, Statistic
+from bootjack.statistics.registry import POSITIVE_NUMBERS
+from bootjack.statistics.statistic import Statistic
 from bootjack.statistics.sums import Moments, OfMoments, SumStatistic
-from bootjack.statistics.tracing.streamed import Streamed
+from bootjack.statistics.tracing.arrays import Unknown, single
+from bootjack.statistics.tracing.graph import is_fixed
+from bootjack.statistics.tracing.numpy_functions import astype
 
 Recipe: TypeAlias = Callable[..., Statistic]
 _NORMAL_MAD = 0.6744897501960817
+_MOST_CLASSES = 10
+
+
+class Equivalent(NamedTuple):
+    built_in: Recipe | None = None
+    """Takes its place where it is the whole statistic."""
+    traced: Callable[..., Any] | None = None
+    """Takes its place inside a user's function, where it gets stand-ins for columns."""
+    types: tuple[type, ...] = ()
+    """The only types of data for which they are the same, if it answers in the data's type."""
 
 
 def _then(statistic: Any, change: Callable[[Any, Moments], Any], **facts: Any) -> SumStatistic:
@@ -59,18 +65,15 @@ def _mad(scale: float | str = 1.0) -> Statistic:
 
 def _hmean() -> Statistic:
     term = Term("hmean", (0.0, np.inf), "log")
-    inverses = SumStatistic(
-        [term], moments.mean_of, from_numbers=_inverse, columns=POSITIVE_NUMBERS
-    )
-    return _then(inverses, _inverted)
+    return SumStatistic([term], _inverted_mean, from_numbers=_inverse, columns=POSITIVE_NUMBERS)
 
 
 def _inverse(x: Floats) -> list[Floats]:
     return [1.0 / x]
 
 
-def _inverted(value: Any, m: Moments) -> Any:
-    return 1.0 / value
+def _inverted_mean(m: Moments) -> list[Any]:
+    return [1.0 / m.mean(0)]
 
 
 def _variation(ddof: int = 0) -> Statistic:
@@ -111,15 +114,6 @@ def _adjusted_kurtosis(shift: float, bias: bool, g: Any, m: Moments) -> Any:
     return shift + np.where((n.real > 3) & (not bias), adjusted, g)
 
 
-def _rate(make: Recipe) -> Recipe:
-    def recipe(pos_label: Any = 1, average: Any = "binary", zero_division: Any = 0) -> Statistic:
-        if average is None:
-            raise ValueError("A class that a resample lacks would change the number of terms.")
-        return make(pos_label if average == "binary" else None, average, zero_division)
-
-    return recipe
-
-
 def _brier(pos_label: Any = confusion.Class.LAST) -> Statistic:
     return metrics.brier(pos_label)
 
@@ -147,6 +141,83 @@ def _or_zero(function: ranks.OnWeights, *weights: Any) -> Floats:
     return np.nan_to_num(function(*weights))
 
 
+class _Test(NamedTuple):
+    statistic: Any
+    pvalue: Any
+
+    @property
+    def correlation(self) -> Any:
+        return self.statistic
+
+
+class _Line(NamedTuple):
+    slope: Any
+    intercept: Any
+    rvalue: Any
+    pvalue: Any
+    stderr: Any
+
+
+def _pearsonr(x: Any, y: Any) -> _Test:
+    return _Test(np.corrcoef(x, y)[0, 1], Unknown(x._graph, "reads a p-value"))
+
+
+def _linregress(x: Any, y: Any) -> _Line:
+    (xx, xy), (_, yy) = np.cov(x, y)
+    slope, error = xy / xx, np.sqrt((yy - xy**2 / xx) / xx / (x.size - 2))
+    return _Line(slope, y.mean() - slope * x.mean(), *_pearsonr(x, y), error)
+
+
+def _standardised(x: Any, power: int) -> Any:
+    return np.mean((x - x.mean()) ** power) / x.var() ** (power / 2)
+
+
+def _flags_of_classes(t: Any, p: Any, labels: Any = None) -> list[tuple[Any, Any]]:
+    graph = t._graph
+    if is_found := labels is None:
+        if not (graph.has_all_rows and is_fixed(t._cells[0]) and is_fixed(p._cells[0])):
+            graph.stop("finds classes that are not known before all rows are read")
+        labels = np.union1d(graph.values(t._cells[0]), graph.values(p._cells[0])).tolist()
+    if len(labels) > _MOST_CLASSES:
+        graph.stop(f"has more than {_MOST_CLASSES} classes")
+    flags = [(t == label, p == label) for label in labels]
+    # A class that was not drawn is left out.
+    graph.guards += [single((a | b).any()) for a, b in flags if is_found]
+    return flags
+
+
+def _confusion_matrix(t: Any, p: Any, labels: Any = None) -> Any:
+    flags = _flags_of_classes(t, p, labels)
+    return np.array([[np.sum(a & b) for _, b in flags] for a, _ in flags])
+
+
+def _rate(make: Recipe, of_flags: Callable[[Any, Any], Any]) -> Equivalent:
+    def built_in(pos_label: Any = 1, average: Any = "binary", zero_division: Any = 0) -> Statistic:
+        if average is None:
+            raise ValueError("A class that a resample lacks would change the number of terms.")
+        return make(pos_label if average == "binary" else None, average, zero_division)
+
+    def traced(
+        t: Any, p: Any, pos_label: Any = 1, average: str = "binary", zero_division: Any = 0
+    ) -> Any:
+        labels = {"binary": [pos_label], "macro": None}[average]
+        first, *others = (of_flags(a, b) for a, b in _flags_of_classes(t, p, labels))
+        return sum(others, first) / (len(others) + 1) if others else first
+
+    return Equivalent(built_in, traced)
+
+
+def _mse(t: Any, p: Any) -> Any:
+    return np.mean((_floats(t) - _floats(p)) ** 2)
+
+
+def _floats(x: Any) -> Any:
+    """Short floats stay so, since the libraries then round otherwise."""
+    cell = x._cells[0]
+    return astype(x, float) if is_fixed(cell) and x._graph.values(cell).dtype.kind != "f" else x
+
+
+# NumPy shows a stand-in its calls, so its functions need no traced form here.
 _NUMPY: dict[str, Recipe] = {
     "mean": moments.mean,
     "median": quantiles.median,
@@ -158,164 +229,61 @@ _NUMPY: dict[str, Recipe] = {
     "percentile": _percentile,
 }
 _NUMPY |= {f"nan{name}": recipe for name, recipe in _NUMPY.items()} | {"average": moments.mean}
-_SCIPY: dict[str, Recipe] = {
-    "gmean": moments.geometric_mean,
-    "hmean": _hmean,
-    "iqr": quantiles.iqr,
-    "kurtosis": _kurtosis,
-    "median_abs_deviation": _mad,
-    "sem": _sem,
-    "skew": _skew,
-    "trim_mean": _trim_mean,
-    "variation": _variation,
+_SCIPY = {
+    "gmean": Equivalent(moments.geometric_mean, lambda x: np.exp(np.log(_floats(x)).mean())),
+    "hmean": Equivalent(_hmean),
+    "iqr": Equivalent(quantiles.iqr, lambda x: np.quantile(x, 0.75) - np.quantile(x, 0.25)),
+    "kurtosis": Equivalent(
+        _kurtosis, lambda x, *, fisher=True: _standardised(x, 4) - 3 * bool(fisher)
+    ),
+    "linregress": Equivalent(traced=_linregress),
+    "median_abs_deviation": Equivalent(_mad),
+    "pearsonr": Equivalent(traced=_pearsonr),
+    "sem": Equivalent(_sem, lambda x, *, ddof=1: x.std(ddof=ddof) / np.sqrt(x.size)),
+    "skew": Equivalent(_skew, lambda x: _standardised(x, 3)),
+    "trim_mean": Equivalent(_trim_mean),
+    "variation": Equivalent(_variation, lambda x, *, ddof=0: x.std(ddof=ddof) / x.mean()),
+    "zscore": Equivalent(traced=lambda x, *, ddof=0: (x - x.mean()) / x.std(ddof=ddof)),
 }
-_STATISTICS: dict[str, Recipe] = {
-    "correlation": moments.correlation,
-    "covariance": moments.covariance,
-    "fmean": moments.mean,
-    "geometric_mean": moments.geometric_mean,
-    "harmonic_mean": _hmean,
-    "mean": moments.mean,
-    "median": quantiles.median,
-    "pstdev": lambda: moments.sd(0),
-    "pvariance": lambda: moments.variance(0),
-    "stdev": lambda: moments.sd(1),
-    "variance": lambda: moments.variance(1),
+_FLOATS = (np.float64,)  # its mean of NumPy's integers is rounded down
+_STATISTICS = {
+    "correlation": Equivalent(moments.correlation, types=_FLOATS),
+    "covariance": Equivalent(moments.covariance, types=_FLOATS),
+    "fmean": Equivalent(moments.mean, np.mean),
+    "geometric_mean": Equivalent(moments.geometric_mean),
+    "harmonic_mean": Equivalent(_hmean, types=_FLOATS),
+    "mean": Equivalent(moments.mean, np.mean, _FLOATS),
+    "median": Equivalent(quantiles.median, np.median, (np.float64, np.int64)),
+    "pstdev": Equivalent(lambda: moments.sd(0), np.std, _FLOATS),
+    "pvariance": Equivalent(lambda: moments.variance(0), np.var, _FLOATS),
+    "stdev": Equivalent(lambda: moments.sd(1), partial(np.std, ddof=1), _FLOATS),
+    "variance": Equivalent(lambda: moments.variance(1), partial(np.var, ddof=1), _FLOATS),
 }
-_SKLEARN: dict[str, Recipe] = {
-    "accuracy_score": confusion.accuracy,
-    "average_precision_score": _average_precision,
-    "balanced_accuracy_score": confusion.balanced_accuracy,
-    "brier_score_loss": _brier,
+_SKLEARN = {
+    "accuracy_score": Equivalent(confusion.accuracy, lambda t, p: np.mean(t == p)),
+    "average_precision_score": Equivalent(_average_precision),
+    "balanced_accuracy_score": Equivalent(confusion.balanced_accuracy),
+    "brier_score_loss": Equivalent(_brier),
     # Its weights would follow the classes that each resample happens to hold.
-    "cohen_kappa_score": lambda: confusion.kappa(),
-    "f1_score": _rate(confusion.f1),
-    "log_loss": lambda: metrics.log_loss(confusion.Class.LAST),
-    "matthews_corrcoef": confusion.mcc,
-    "mean_absolute_error": metrics.mae,
-    "mean_absolute_percentage_error": metrics.mape,
-    "mean_squared_error": metrics.mse,
-    "precision_score": _rate(confusion.precision),
-    "r2_score": _r2,
-    "recall_score": _rate(confusion.recall),
-    "roc_auc_score": lambda: ranks.auc(confusion.Class.LAST),
-    "root_mean_squared_error": metrics.rmse,
+    "cohen_kappa_score": Equivalent(lambda: confusion.kappa()),
+    "confusion_matrix": Equivalent(traced=_confusion_matrix),
+    "f1_score": _rate(confusion.f1, lambda t, p: 2 * np.sum(t & p) / (t.sum() + p.sum())),
+    "log_loss": Equivalent(lambda: metrics.log_loss(confusion.Class.LAST)),
+    "matthews_corrcoef": Equivalent(confusion.mcc),
+    "mean_absolute_error": Equivalent(
+        metrics.mae, lambda t, p: np.abs(_floats(t) - _floats(p)).mean()
+    ),
+    "mean_absolute_percentage_error": Equivalent(metrics.mape),
+    "mean_squared_error": Equivalent(metrics.mse, _mse),
+    "precision_score": _rate(confusion.precision, lambda t, p: t[p].mean()),
+    "r2_score": Equivalent(_r2, lambda t, p: 1 - _mse(t, p) / t.var()),
+    "recall_score": _rate(confusion.recall, lambda t, p: p[t].mean()),
+    "roc_auc_score": Equivalent(lambda: ranks.auc(confusion.Class.LAST)),
+    "root_mean_squared_error": Equivalent(metrics.rmse, lambda t, p: np.sqrt(_mse(t, p))),
 }
-RECIPES = {
-    "numpy": _NUMPY,
+EQUIVALENTS = {
+    "numpy": {name: Equivalent(recipe) for name, recipe in _NUMPY.items()},
     "scipy.stats": _SCIPY,
     "statistics": _STATISTICS,
     "sklearn.metrics": _SKLEARN,
 }
-
-
-def recognised(function: Callable[..., Any]) -> "Recognised | None":
-    """Only modules that the user has imported are searched, and a wrapper is not the function."""
-    inner, options = function, {}
-    if type(function) is partial and not function.args:
-        inner, options = function.func, dict(function.keywords)
-    name = getattr(inner, "__name__", None)
-    _refuse_fixed(options, "sample_weight")
-    for module, recipes in RECIPES.items():
-        if name in recipes and getattr(sys.modules.get(module), name, None) is inner:
-            _refuse_fixed(options, "weights")
-            with suppress(InputError, TypeError, ValueError):
-                return Recognised(function, built_in=recipes[name](**_changes(inner, options)))
-    return None
-
-
-def _refuse_fixed(options: dict[str, Any], name: str) -> None:
-    if np.ndim(options.get(name, 1.0)):
-        raise InputError(
-            f"The function has `{name}` fixed by functools.partial, so in a resample each row "
-            "would get another row's weight. Leave it out, and pass those weights as "
-            + keyword("sampling_weights")
-            + "."
-        )
-
-
-def _changes(function: Callable[..., Any], options: dict[str, Any]) -> dict[str, Any]:
-    """The options that make a difference to complete columns."""
-    parameters = inspect.signature(function).parameters
-
-    def is_default(name: str, value: Any) -> bool:
-        default = parameters[name].default if name in parameters else inspect.Parameter.empty
-        return type(value) is type(default) and value == default
-
-    ignored = ("axis", "nan_policy")
-    return {k: v for k, v in options.items() if k not in ignored and not is_default(k, v)}
-
-
-@dataclass(frozen=True)
-class Recognised(UserFunction):
-    """A function whose terms a built-in computes, if it gives the same values on the data."""
-
-    built_in: Statistic = field(kw_only=True)
-
-    @property
-    def columns(self) -> Columns:
-        return self.built_in.columns if isinstance(self.built_in, OfColumns) else NUMBERS
-
-    def class_columns(self, names: Sequence[Any]) -> Iterable[int]:
-        return self.built_in.class_columns(names)
-
-    def natural_strata(self, sample: Sample) -> Flags | None:
-        with suppress(InputError):
-            return self.built_in.natural_strata(sample) if self._suits(sample) else None
-        return None
-
-    def bind(self, samples: Sequence[Sample]) -> list[Estimator]:
-        if len(samples) == 1 and self._suits(samples[0]):
-            with suppress(Exception):  # the function's own error is the one to report
-                return self._standing_in(samples[0])
-        return super().bind(samples)
-
-    def streamed(self, sketch: Sample) -> Streamed:
-        if self._suits(sketch):
-            with suppress(Exception):
-                names = [term.name for own in self._standing_in(sketch) for term in own.terms]
-                return Streamed(self.built_in, named=partial(self._named, names))
-        return super().streamed(sketch)
-
-    def _suits(self, sample: Sample) -> bool:
-        """Rules out what could agree on the data by chance, and then differ on a resample."""
-        columns, keywords = self.columns, getattr(self.function, "keywords", {})
-        if len(sample.arguments) != columns.count or sample.design.id_columns:
-            return False
-        if not all(argument.is_vector for argument in sample.arguments):
-            arrays = [argument.as_array() for argument in sample.arguments]
-            is_by_column = self.wrapped([sample]).takes_axis or keywords.get("axis") == 0
-            if not is_by_column or any(a is not None and a.ndim > 2 for a in arrays):
-                return False
-        if columns.classes and not sample.shows_its_range:  # labels will be simulated
-            return False
-        # This module answers in the data's type, so a mean of NumPy's integers is rounded down.
-        inner = getattr(self.function, "func", self.function)
-        if inner.__module__ == "statistics" and inner.__name__ not in ("fmean", "geometric_mean"):
-            exact = (np.float64, np.int64) if inner.__name__ == "median" else (np.float64,)
-            if any(sample.labels(k).dtype not in exact for k in range(len(sample.names))):
-                return False
-        return all(values is None or np.isfinite(values).all() for values in sample.numbers)
-
-    def _standing_in(self, sample: Sample) -> list[Estimator]:
-        """Raises if the built-in does not have the function's terms and values."""
-        estimators, called = self.built_in.bind([sample]), Called(self, [sample])
-        found = np.concatenate([estimator.estimate for estimator in estimators])
-        # Several values of several columns would come in another order.
-        is_ordered = len(estimators) in (1, found.size)
-        if not (is_ordered and found.shape == called.estimate.shape):
-            raise ValueError("The terms differ.")
-        if not np.allclose(found, called.estimate, 1e-9, 1e-13 * _size_of(sample)):
-            raise ValueError("The values differ.")
-        return self._named(called.names, estimators)
-
-    def _named(self, names: Sequence[str], estimators: Sequence[Estimator]) -> list[Estimator]:
-        each = iter(names)
-        for own in estimators:
-            own.terms = tuple(self.declared(replace(term, name=next(each))) for term in own.terms)
-        return list(estimators)
-
-
-def _size_of(sample: Sample) -> float:
-    """What rounding errors are relative to, where a value is close to 0."""
-    return min(max((np.abs(v).max() for v in sample.numbers if v is not None), default=1.0), 1.0)

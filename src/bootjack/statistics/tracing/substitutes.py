@@ -9,24 +9,22 @@ from collections.abc import Callable
 from functools import cache, partial, reduce
 from importlib import import_module
 from types import SimpleNamespace
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
 import numpy as np
 
+from bootjack.statistics.equivalents import EQUIVALENTS, Equivalent
 from bootjack.statistics.tracing import arrays
 from bootjack.statistics.tracing.arrays import (
     Array,
     Length,
     Scalar,
     StandIn,
-    Unknown,
     graph_in,
     number,
 )
 from bootjack.statistics.tracing.graph import Graph, is_fixed
 from bootjack.statistics.tracing.numpy_functions import astype
-
-_MOST_CLASSES = 10
 
 
 class _Substitute:
@@ -174,122 +172,19 @@ def _series(data: Any, index: Any = None) -> Any:
     return Series(graph, data._cells.item(), data._rows)
 
 
-def _on_vectors(function: Callable[..., Any], *args: Any, axis: Any = 0, **options: Any) -> Any:
+def _on_vectors(own: Equivalent, *args: Any, axis: Any = 0, **options: Any) -> Any:
     """A vector has only one axis, so that option changes nothing."""
     columns = [_as_array(a) for a in args]
     graph = columns[0]._graph
-    if not all(a._rows and a.ndim == 1 for a in columns):
+    if not (own.traced and all(a._rows and a.ndim == 1 for a in columns)):
         graph.stop("hands a library something other than columns")
+    cells = (a._cells[0] for a in columns)
+    if own.types and not all(is_fixed(c) and graph.values(c).dtype in own.types for c in cells):
+        graph.stop("has the statistics module answer in the type of the data")
     graph.is_strict = True  # they have their own answers where a formula has none
-    return function(*columns, **options)
+    return own.traced(*columns, **options)
 
 
-class _Test(NamedTuple):
-    statistic: Any
-    pvalue: Any
-
-    @property
-    def correlation(self) -> Any:
-        return self.statistic
-
-
-class _Line(NamedTuple):
-    slope: Any
-    intercept: Any
-    rvalue: Any
-    pvalue: Any
-    stderr: Any
-
-
-def _pearsonr(x: Any, y: Any) -> _Test:
-    return _Test(np.corrcoef(x, y)[0, 1], Unknown(x._graph, "reads a p-value"))
-
-
-def _linregress(x: Any, y: Any) -> _Line:
-    (xx, xy), (_, yy) = np.cov(x, y)
-    slope, error = xy / xx, np.sqrt((yy - xy**2 / xx) / xx / (x.size - 2))
-    return _Line(slope, y.mean() - slope * x.mean(), *_pearsonr(x, y), error)
-
-
-def _standardised(x: Any, power: int) -> Any:
-    return np.mean((x - x.mean()) ** power) / x.var() ** (power / 2)
-
-
-def _flags_of_classes(t: Any, p: Any, labels: Any = None) -> list[tuple[Any, Any]]:
-    graph = t._graph
-    if is_found := labels is None:
-        if not (graph.has_all_rows and is_fixed(t._cells[0]) and is_fixed(p._cells[0])):
-            graph.stop("finds classes that are not known before all rows are read")
-        labels = np.union1d(graph.values(t._cells[0]), graph.values(p._cells[0])).tolist()
-    if len(labels) > _MOST_CLASSES:
-        graph.stop(f"has more than {_MOST_CLASSES} classes")
-    flags = [(t == label, p == label) for label in labels]
-    # A class that was not drawn is left out.
-    graph.guards += [arrays.single((a | b).any()) for a, b in flags if is_found]
-    return flags
-
-
-def _confusion_matrix(t: Any, p: Any, labels: Any = None) -> Any:
-    flags = _flags_of_classes(t, p, labels)
-    return np.array([[np.sum(a & b) for _, b in flags] for a, _ in flags])
-
-
-def _rate(
-    of_flags: Any,
-    t: Any,
-    p: Any,
-    pos_label: Any = 1,
-    average: str = "binary",
-    zero_division: Any = 0,
-) -> Any:
-    labels = {"binary": [pos_label], "macro": None}[average]
-    first, *others = (of_flags(a, b) for a, b in _flags_of_classes(t, p, labels))
-    return sum(others, first) / (len(others) + 1) if others else first
-
-
-def _errors(t: Any, p: Any) -> Any:
-    return _floats(t) - _floats(p)
-
-
-def _floats(x: Any) -> Any:
-    """Short floats stay so, since the libraries then round otherwise."""
-    cell = x._cells[0]
-    return astype(x, float) if is_fixed(cell) and x._graph.values(cell).dtype.kind != "f" else x
-
-
-def _of_floats(function: Callable[..., Any], x: Any) -> Any:
-    if not is_fixed(cell := x._cells[0]) or x._graph.values(cell).dtype != float:
-        x._graph.stop("has the statistics module answer in the type of the data")
-    return function(x)
-
-
-_STATISTICS: dict[str, Any] = {
-    **dict.fromkeys(["mean", "fmean"], np.mean),
-    **{"median": np.median, "pstdev": np.std, "pvariance": np.var},
-    **{"stdev": partial(np.std, ddof=1), "variance": partial(np.var, ddof=1)},
-}
-_SCIPY: dict[str, Any] = {
-    "pearsonr": _pearsonr,
-    "linregress": _linregress,
-    "skew": lambda x: _standardised(x, 3),
-    "kurtosis": lambda x, *, fisher=True: _standardised(x, 4) - 3 * bool(fisher),
-    "sem": lambda x, *, ddof=1: x.std(ddof=ddof) / np.sqrt(x.size),
-    "variation": lambda x, *, ddof=0: x.std(ddof=ddof) / x.mean(),
-    "zscore": lambda x, *, ddof=0: (x - x.mean()) / x.std(ddof=ddof),
-    "gmean": lambda x: np.exp(np.log(_floats(x)).mean()),
-    "iqr": lambda x: np.quantile(x, 0.75) - np.quantile(x, 0.25),
-}
-_SKLEARN: dict[str, Any] = {
-    "accuracy_score": lambda t, p: np.mean(t == p),
-    "confusion_matrix": _confusion_matrix,
-    "precision_score": partial(_rate, lambda t, p: t[p].mean()),
-    "recall_score": partial(_rate, lambda t, p: p[t].mean()),
-    "f1_score": partial(_rate, lambda t, p: 2 * np.sum(t & p) / (t.sum() + p.sum())),
-    "mean_absolute_error": lambda t, p: np.abs(_errors(t, p)).mean(),
-    "mean_squared_error": lambda t, p: np.mean(_errors(t, p) ** 2),
-    "root_mean_squared_error": lambda t, p: np.sqrt(np.mean(_errors(t, p) ** 2)),
-    "r2_score": lambda t, p: 1 - np.mean(_errors(t, p) ** 2) / t.var(),
-}
 _LIBRARIES: dict[str, dict[str, Any]] = {
     "math": {name: partial(_of_numbers, own) for name, own in _MATH.items()},
     "numpy": {
@@ -300,16 +195,15 @@ _LIBRARIES: dict[str, dict[str, Any]] = {
         "c_": np.column_stack,
     },
     "pandas": {"Series": _series, "isna": lambda a: a != a, "notna": lambda a: a == a},
-    "statistics": {
-        name: partial(_on_vectors, partial(_of_floats, own)) for name, own in _STATISTICS.items()
-    },
     "scipy.stats": {
-        **{name: partial(_on_vectors, own) for name, own in _SCIPY.items()},
         "norm": SimpleNamespace(
             cdf=partial(_special, "ndtr"),
             sf=lambda x: _special("ndtr", -x),
             ppf=partial(_special, "ndtri"),
         ),
     },
-    "sklearn.metrics": {name: partial(_on_vectors, own) for name, own in _SKLEARN.items()},
 }
+for _module, _table in EQUIVALENTS.items():
+    _LIBRARIES.setdefault(_module, {}).update(
+        {name: partial(_on_vectors, own) for name, own in _table.items() if own.traced}
+    )
