@@ -37,10 +37,8 @@ def statistics_table() -> Iterator[tuple[str, ...]]:
 def functions_table() -> Iterator[tuple[str, ...]]:
     yield "Module", "Functions"
     for module, table in EQUIVALENTS.items():
-        yield (
-            f"`{module}`",
-            ", ".join(f"`{name}`" for name in sorted(table) if table[name].built_in),
-        )
+        names = sorted(name for name, own in table.items() if own.built_in)
+        yield f"`{module}`", ", ".join(f"`{name}`" for name in names)
 
 
 def methods_table() -> Iterator[tuple[str, ...]]:

@@ -125,7 +125,8 @@ class Run:
             [0, *lowest.tolist(), *highest.tolist(), *np.flatnonzero(~is_found).tolist()]
         ):
             drawn, own = cast("list[Any]", self.draw(k, k + 1)), replicates[:, k]
-            if is_found[k]:  # shuffling would take longer than the call, and was tried in `bind`
+            # Shuffling would take longer than the call, and `bind` has checked shuffled rows.
+            if np.isfinite(lines[:, k]).all():
                 drawn = [part.in_any_order() for part in drawn]
             real = called.evaluate(*drawn)[:, 0]
             supplied += bool((np.isfinite(real) & ~np.isfinite(own)).any())

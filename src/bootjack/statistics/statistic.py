@@ -157,10 +157,37 @@ class Statistic(ABC):
 
 
 @dataclass(frozen=True)
-class Named(Statistic):
-    """A built-in under the user's name for it."""
+class Wrapper(Statistic):
+    """It has the facts of the statistic inside it."""
 
     statistic: Statistic
+
+    def views(self, samples: Iterable[Sample]) -> Iterable[Sample]:
+        """The samples as that statistic gets them, without any that `bind` will refuse."""
+        return samples
+
+    @property
+    def spelled_out(self) -> float:
+        return self.statistic.spelled_out
+
+    @property
+    def points(self) -> int:
+        return self.statistic.points
+
+    def natural_strata(self, sample: Sample) -> Flags | None:
+        return next(map(self.statistic.natural_strata, self.views([sample])), None)
+
+    def shared_by(self, samples: Iterable[Sample]) -> Statistic:
+        return replace(self, statistic=self.statistic.shared_by(self.views(samples)))
+
+    def as_ratios(self, sample: Sample) -> list[Ratio]:
+        return next(map(self.statistic.as_ratios, self.views([sample])), [])
+
+
+@dataclass(frozen=True)
+class Named(Wrapper):
+    """A built-in under the user's name for it."""
+
     name: str
 
     def __repr__(self) -> str:
@@ -169,28 +196,11 @@ class Named(Statistic):
     def bind(self, samples: Sequence[Sample]) -> list[Estimator]:
         return renamed(self.statistic.bind(samples), self.name)
 
-    @property
-    def spelled_out(self) -> float:
-        return self.statistic.spelled_out
-
     def class_columns(self, names: Sequence[Any]) -> Iterable[int]:
         return self.statistic.class_columns(names)
 
-    def natural_strata(self, sample: Sample) -> Flags | None:
-        return self.statistic.natural_strata(sample)
-
-    @property
-    def points(self) -> int:
-        return self.statistic.points
-
-    def shared_by(self, samples: Iterable[Sample]) -> Statistic:
-        return replace(self, statistic=self.statistic.shared_by(samples))
-
     def streamed(self, sketch: Sample) -> Statistic:
         return self.statistic
-
-    def as_ratios(self, sample: Sample) -> list[Ratio]:
-        return self.statistic.as_ratios(sample)
 
 
 def renamed(estimators: Sequence[Estimator], name: str) -> list[Estimator]:

@@ -27,6 +27,7 @@ from bootjack.statistics.statistic import (
     Estimator,
     Ratio,
     Statistic,
+    Wrapper,
     renamed,
 )
 from bootjack.statistics.tracing import arrays, summaries
@@ -290,14 +291,12 @@ def is_expression(text: str) -> bool:
 class Expression(Statistic):
     text: str
     name: str
-    settled: Statistic | None = None
-    """Its built-in, once that has seen all the arms or groups."""
 
-    @classmethod
-    def of(cls, text: str) -> "Expression":
+    @staticmethod
+    def of(text: str) -> "Expression":
         text = re.sub(r"[\r\n\t\f]", " ", text).strip()
-        _parsed(text)
-        return cls(text, text)
+        built_in = _parsed(text).built_in
+        return _BuiltInCall(text, text, built_in) if built_in else Expression(text, text)
 
     def __repr__(self) -> str:
         return self.text
@@ -310,11 +309,6 @@ class Expression(Statistic):
     def labels(self) -> Sequence[str]:
         return _parsed(self.text).labels
 
-    @property
-    def spelled_out(self) -> float:
-        built_in = _parsed(self.text).built_in
-        return built_in.spelled_out if built_in else super().spelled_out
-
     def class_columns(self, names: Sequence[Any]) -> Iterable[int]:
         return (k for k, name in enumerate(names) if name in self.labels)
 
@@ -325,66 +319,29 @@ class Expression(Statistic):
                 "`compare` or a function."
             )
         try:
-            graph, cells = self._traced(samples[0], has_all_rows=True)
-            if (built_in := _parsed(self.text).built_in) is None:
-                return [Compiled(graph, {self.name: cells[0]}, lambda term: term)]
+            return self._bound(samples[0])
         except Untraceable as stop:
             raise InputError(
                 f"The expression {self.text!r} {stop}. Check it against the data, or write the "
                 "statistic as a function."
             ) from None
-        view = Derived(steps := Steps(cells))(samples[0])
-        each = [_OnColumns(own, view, steps) for own in (self.settled or built_in).bind([view])]
-        return self._named(each)
 
-    @property
-    def points(self) -> int:
-        return self.settled.points if self.settled else 1
-
-    def shared_by(self, samples: Iterable[Sample]) -> Statistic:
-        if (built_in := _parsed(self.text).built_in) is None:
-            return self
-
-        def views() -> Iterator[Sample]:
-            for sample in samples:
-                with suppress(Untraceable):  # `bind` says why
-                    yield self._view(sample)
-
-        return replace(self, settled=(self.settled or built_in).shared_by(views()))
+    def _bound(self, sample: Sample) -> list[Estimator]:
+        graph, (cell,) = self._traced(sample)
+        return [Compiled(graph, {self.name: cell}, lambda term: term)]
 
     def streamed(self, sketch: Sample) -> Streamed:
-        graph, cells = self._traced(sketch, has_all_rows=False)
-        if built_in := _parsed(self.text).built_in:
-            return Streamed(built_in, Derived(Steps(cells)), self._named)
-        return for_streaming(graph, {self.name: cells[0]}, lambda term: term)
-
-    def _named(self, estimators: Sequence[Estimator]) -> list[Estimator]:
-        for own in estimators:
-            own.terms = tuple(replace(term, follows_data=False) for term in own.terms)
-        return renamed(estimators, self.name)
+        graph, (cell,) = self._traced(sketch, has_all_rows=False)
+        return for_streaming(graph, {self.name: cell}, lambda term: term)
 
     def as_ratios(self, sample: Sample) -> list[Ratio]:
         try:
-            if built_in := _parsed(self.text).built_in:
-                return built_in.as_ratios(self._view(sample))
-            graph, cells = self._traced(sample, has_all_rows=True)
-            return ratio_in(graph, *cells)
+            graph, (cell,) = self._traced(sample)
+            return ratio_in(graph, cell)
         except Untraceable:
             return []
 
-    def natural_strata(self, sample: Sample) -> Flags | None:
-        if (built_in := _parsed(self.text).built_in) is None or sample.numbers[-1] is None:
-            return None
-        try:
-            return built_in.natural_strata(self._view(sample))
-        except Untraceable:
-            return None  # `bind` says why
-
-    def _view(self, sample: Sample) -> Sample:
-        """The columns that its built-in reads."""
-        return Derived(Steps(self._traced(sample, has_all_rows=True)[1]))(sample)
-
-    def _traced(self, sample: Sample, has_all_rows: bool) -> tuple[Graph, list[Cell]]:
+    def _traced(self, sample: Sample, has_all_rows: bool = True) -> tuple[Graph, list[Cell]]:
         parsed, graph = _parsed(self.text), Graph([sample], False, has_all_rows)
         columns: dict[str, Any] = {}
         for name in parsed.columns:
@@ -404,6 +361,35 @@ class Expression(Statistic):
         except TypeError:
             graph.stop("compares or computes with text as if it were numbers")
         return graph, cells
+
+
+@dataclass(frozen=True, repr=False)
+class _BuiltInCall(Wrapper, Expression):
+    """Such as "auc(truth, a + b)", whose arguments are the built-in's columns."""
+
+    def _columns(self, sample: Sample, has_all_rows: bool = True) -> Derived:
+        return Derived(Steps(self._traced(sample, has_all_rows)[1]))
+
+    def views(self, samples: Iterable[Sample]) -> Iterator[Sample]:
+        for sample in samples:
+            with suppress(Untraceable):
+                yield self._columns(sample)(sample)
+
+    def natural_strata(self, sample: Sample) -> Flags | None:
+        return None if sample.numbers[-1] is None else super().natural_strata(sample)
+
+    def _bound(self, sample: Sample) -> list[Estimator]:
+        view = (columns := self._columns(sample))(sample)
+        each = self.statistic.bind([view])
+        return self._named([_OnColumns(own, view, columns.steps) for own in each])
+
+    def streamed(self, sketch: Sample) -> Streamed:
+        return Streamed(self.statistic, self._columns(sketch, has_all_rows=False), self._named)
+
+    def _named(self, estimators: Sequence[Estimator]) -> list[Estimator]:
+        for own in estimators:
+            own.terms = tuple(replace(term, follows_data=False) for term in own.terms)
+        return renamed(estimators, self.name)
 
 
 def _place(name: Mention, names: Sequence[str]) -> int:

@@ -175,7 +175,7 @@ def _series(data: Any, index: Any = None) -> Any:
 def _on_vectors(own: Equivalent, *args: Any, axis: Any = 0, **options: Any) -> Any:
     """A vector has only one axis, so that option changes nothing."""
     columns = [_as_array(a) for a in args]
-    graph = columns[0]._graph
+    graph: Graph = columns[0]._graph
     if not (own.traced and all(a._rows and a.ndim == 1 for a in columns)):
         graph.stop("hands a library something other than columns")
     cells = (a._cells[0] for a in columns)
