@@ -31,3 +31,16 @@ def test_ties_infinities_and_long_runs_without_weight(statistic, plain, rows, ki
         ranked = SortedValues(values[None], counts.astype(kind), counts.sum(axis=1))
         expected = [plain(np.repeat(values, line)) for line in counts]
         assert_allclose(apply_formulas(statistic.formulas, ranked)[0], expected, atol=1e-10)
+
+
+@pytest.mark.parametrize("kind", [np.uint8, np.float64])
+@pytest.mark.parametrize("digits", [1, 3, 12])
+@pytest.mark.parametrize("gap", [0, 1000])
+def test_hodges_lehmann_is_exact_after_a_guess_from_blocks(gap, digits, kind):
+    rng = np.random.default_rng(digits)
+    values = np.sort((rng.standard_cauchy(900) + gap * (rng.random(900) < 0.3)).round(digits))
+    counts = rng.poisson(1.0, (6, 900))
+    ranked = SortedValues(values[None], counts.astype(kind), counts.sum(axis=1))
+    rows = [np.repeat(values, line) for line in counts]
+    expected = [np.median(np.add.outer(x, x)[np.tri(x.size, dtype=bool)]) / 2 for x in rows]
+    assert apply_formulas(bj.stats.hodges_lehmann().formulas, ranked)[0].tolist() == expected

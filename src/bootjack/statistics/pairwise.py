@@ -2,15 +2,16 @@
 
 import numpy as np
 
-from bootjack.core.arrays import Floats, Weights
+from bootjack.core.arrays import Flags, Floats, Weights
 from bootjack.core.jit import helper, kernel
 from bootjack.inference.terms import Term
 from bootjack.statistics.order import ITERATIVE, OrderStatistic
-from bootjack.statistics.ranked import Ranked, broadcast, row_holding
+from bootjack.statistics.ranked import Ranked, broadcast, row_holding, weight_of
 from bootjack.statistics.registry import NUMBERS, built_in
 from bootjack.statistics.robust import median_of
 
 _FAR = 1e307
+_BLOCK, _AHEAD = 21, 4
 
 
 @built_in("hodges_lehmann", NUMBERS)
@@ -55,60 +56,109 @@ def _pack(w: Weights, x: Floats, kept_w: Weights, kept_x: Floats) -> int:
 
 
 @helper
-def _pairs_up_to(w: Weights, x: Floats, n: float, bound: float) -> tuple[float, float, float]:
-    """Twice the weight of the pairs whose sum is at most `bound`, and the sums on either side."""
-    weight, below, above = 0.0, -np.inf, np.inf
-    i, j, between = 0, x.size - 1, n
-    while i <= j:
-        first, second = np.uint64(i), np.uint64(j)
-        total = x[first] + x[second]
-        inside = total <= bound
-        own = np.float64(w[first] * inside)  # a branch here would double the time
-        weight += own * (2.0 * between - own + 1.0)
-        between -= own + w[second] * (not inside)
+def _pairs_up_to(w: Weights, x: Floats, bound: float, path: Flags) -> tuple[float, float, float]:
+    """Twice the weight of the pairs whose sum is at most `bound`, and the sums on either side.
+
+    Each step adds the lowest value that is left to the highest, and is then done with one of them.
+    The `path` says if that was the lowest.
+    """
+    between, weight, below, above = weight_of(w, 0, w.size), w[0] * 0, -np.inf, np.inf
+    i = ahead = np.uint64(0)
+    for step in range(x.size):
+        gap = x.size - 1 - step
+        if step % _AHEAD == 0 and gap >= _AHEAD:  # so that later steps need not wait for these
+            i = ahead
+            for k in range(_AHEAD):
+                near = i + np.uint64(k)
+                ahead += np.uint64(x[near] + x[near + np.uint64(gap + 1 - _AHEAD)] <= bound)
+        j = i + np.uint64(gap)
+        total = x[i] + x[j]
+        path[step] = inside = total <= bound
+        own = w[i] * inside  # a branch here would double the time
+        weight += own * (2 * between - own + 1)
+        between -= own + w[j] * (not inside)
         below = max(below, total if inside else -np.inf)
         above = min(above, np.inf if inside else total)
-        i += int(inside)
-        j -= 1 - int(inside)
-    return weight, below, above
+        i += np.uint64(inside)
+    return float(weight), below, above
+
+
+@helper
+def _keep_between(w: Weights, x: Floats, paths: Flags) -> int:
+    """Keeps the values that have a pair between the bounds of two paths, and counts them."""
+    i = other = np.uint64(0)
+    for step in range(x.size):
+        inside, other_inside = np.uint64(paths[0, step]), np.uint64(paths[1, step])
+        done = i + np.uint64(x.size - 1 - step) * (np.uint64(1) - inside)
+        w[done] *= (i != other) | (inside != other_inside)
+        i, other = i + inside, other + other_inside
+    return _pack(w, x, w, x)
+
+
+@helper
+def _middle_sum(
+    w: Weights, x: Floats, n: float, guess: float, density: float, paths: Flags
+) -> tuple[float, float]:
+    """The median of the sums of pairs, and roughly the density of their weight there.
+
+    It narrows a bracket whose ends are such sums, so it ends on the exact one, whatever the guess.
+    """
+    half = 0.5 * n * (n + 1.0)
+    rounding, of_a_pair = 1e-14 * half, 2.0 * (n / x.size) ** 2
+    # The answer lies between the quartiles, whose weights miss the half by roughly 0.65 of it.
+    low = 2.0 * x[row_holding(w, 0, 0.0, 0.25 * n - 1.0)[0]]
+    high = 2.0 * x[row_holding(w, 0, 0.0, min(0.75 * n + 1, n - 0.5))[0]]
+    lack, excess = density * (guess - low), density * (high - guess)
+    if not 0.0 < lack * excess < np.inf:
+        lack = excess = 0.65 * half
+    step, last, far, far_miss = 0, 0.0, low, 0.0
+    while low < high:
+        step += 1
+        share = lack / (lack + excess)
+        bound = low + (high - low) * (share if step % 8 and 0.0 < share < 1.0 else 0.5)
+        bound = bound if bound < high else low
+        weight, below, above = _pairs_up_to(w, x, bound, paths[step % 2])
+        miss = weight - half
+        if abs(miss) > 100 * of_a_pair:
+            far, far_miss = bound, miss
+        # An end that stays twice counts half, or it would hardly ever move (the Illinois rule).
+        fading = 0.5 if miss * last > 0 else 1.0
+        if abs(miss) <= rounding:
+            low = high = 0.5 * below + 0.5 * above
+        elif miss > 0:
+            high, excess, lack = below, miss, lack * fading
+        else:
+            low, lack, excess = above, -miss, excess * fading
+        # Once few pairs are in the bracket, most values only add a constant weight.
+        if low < high and miss * last < 0 and abs(miss - last) < 0.3 * x.size * of_a_pair:
+            size = _keep_between(w, x, paths)
+            w, x = w[:size], x[:size]
+            half = _pairs_up_to(w, x, bound, paths[step % 2])[0] - miss
+        last = miss
+    return high, far_miss / (far - high)
 
 
 @kernel
 def _solve_hodges_lehmann(
     weights: Weights, values: Floats, sizes: Floats, option: int, out: Floats
 ) -> None:
-    """Narrows a bracket whose ends are sums of pairs, so it ends on the exact one."""
-    kept_w, kept_x = np.empty(values.shape[1], weights.dtype), np.empty(values.shape[1])
-    for resample in range(out.shape[1]):
-        n = sizes[broadcast(sizes, resample)]
-        size = _pack(
-            weights[broadcast(weights, resample)],
-            values[broadcast(values, resample)],
-            kept_w,
-            kept_x,
-        )
-        w, x = kept_w[:size], kept_x[:size]
-        half = 0.5 * n * (n + 1.0)
-        # The answer lies between the quartiles, whose weights miss the half by roughly this.
-        low, lack = 2.0 * x[row_holding(w, 0, 0.0, 0.25 * n - 1.0)[0]], 0.65 * half
-        high, excess = 2.0 * x[row_holding(w, 0, 0.0, min(0.75 * n + 1, n - 0.5))[0]], 0.65 * half
-        step = moved = 0
-        while low < high:
-            step += 1
-            share = lack / (lack + excess)
-            bound = low + (high - low) * (share if step % 8 and 0.0 < share < 1.0 else 0.5)
-            weight, below, above = _pairs_up_to(w, x, n, bound if bound < high else low)
-            # An end that stays twice counts half, or it would hardly ever move (the Illinois rule).
-            if weight >= half * (1.0 - 1e-14):
-                high, excess, lack = below, weight - half + 0.5, lack * (0.5 if moved > 0 else 1.0)
-                moved = 1
-            else:
-                low, lack, excess = above, half - weight - 0.5, excess * (0.5 if moved < 0 else 1.0)
-                moved = -1
-        weight, below, above = _pairs_up_to(w, x, n, high)
-        is_between = weight <= half * (1.0 + 1e-14)
-        median = 0.25 * below + 0.25 * above if is_between else 0.5 * below
-        out[0, resample] = median * np.inf if abs(median) >= 0.2 * _FAR else median
+    """A first guess comes from blocks of values, each with all its weight on the middle one."""
+    rows = values.shape[1]
+    kept_w, kept_x = np.empty(rows, weights.dtype), np.empty(rows)
+    blocks, paths = np.empty((2, rows // _BLOCK + 1)), np.empty((2, rows), np.bool_)
+    for r in range(out.shape[1]):
+        size = _pack(weights[broadcast(weights, r)], values[broadcast(values, r)], kept_w, kept_x)
+        n, count = sizes[broadcast(sizes, r)], -(-size // _BLOCK)
+        guess = density = 0.0
+        if count > _BLOCK:
+            for k in range(count):
+                width = min(_BLOCK, size - k * _BLOCK)
+                blocks[0, k] = weight_of(kept_w, k * _BLOCK, width)
+                blocks[1, k] = kept_x[k * _BLOCK + width // 2]
+            guess, density = _middle_sum(blocks[0, :count], blocks[1, :count], n, 0.0, 0.0, paths)
+        # A low density makes the second step overshoot, which closes the bracket.
+        median = 0.5 * _middle_sum(kept_w[:size], kept_x[:size], n, guess, 0.8 * density, paths)[0]
+        out[0, r] = median * np.inf if abs(median) >= 0.2 * _FAR else median
 
 
 @helper
