@@ -106,11 +106,14 @@ def test_quantiles_of_shared_draws_are_numpys():
 
 
 @pytest.mark.parametrize("digits", [0, 2, 9])
-def test_spearman_in_blocks(digits, monkeypatch):
+@pytest.mark.parametrize(
+    ("name", "plain"), [("spearman", stats.spearmanr), ("kendall", stats.kendalltau)]
+)
+def test_rank_correlations_in_blocks(name, plain, digits, monkeypatch):
     monkeypatch.setattr(ranks, "_BLOCK", 64)
     x = skewed(700).round(digits)
-    result = run((x, (x + skewed(700, 1)).round(digits)), "spearman", n_resamples=39)
-    expected = [stats.spearmanr(*result.resample(k)).statistic for k in range(39)]
+    result = run((x, (x + skewed(700, 1)).round(digits)), name, n_resamples=39)
+    expected = [plain(*result.resample(k)).statistic for k in range(39)]
     assert_allclose(result.replicates, expected, rtol=1e-12)
 
 

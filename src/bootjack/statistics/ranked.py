@@ -199,6 +199,11 @@ def sum_by_tables(
     return None
 
 
+def sum_type(weights: Weights) -> np.dtype[Any]:
+    """The narrowest type that holds sums of them."""
+    return np.dtype(np.int32 if weights.dtype == np.uint8 else np.float64)
+
+
 @helper
 def broadcast(array: Weights, resample: int) -> int:
     """The index of a resample in an array that has one for each, or one for all."""

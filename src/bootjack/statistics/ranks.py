@@ -1,5 +1,6 @@
 """Statistics of ranks across rows: one pass over the weights of rows that are sorted once."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -9,7 +10,7 @@ import numpy as np
 
 from bootjack.core.arrays import Flags, Floats, Indices, Weights
 from bootjack.core.errors import InputError
-from bootjack.core.jit import kernel
+from bootjack.core.jit import exact_kernel, kernel
 from bootjack.core.messages import keyword
 from bootjack.core.ordering import places_by_kind, rising_order
 from bootjack.core.resamples import AsValues, AsWeights, Cost, Demand, Resamples
@@ -18,7 +19,7 @@ from bootjack.inference.terms import Term
 from bootjack.statistics.confusion import is_positive
 from bootjack.statistics.deletion import DeletedUnits, Recomputing
 from bootjack.statistics.moments import with_empty_cell, within_one
-from bootjack.statistics.ranked import weight_of
+from bootjack.statistics.ranked import sum_type, weight_of
 from bootjack.statistics.registry import PAIRS, TRUTH_AND_SCORE, OfColumns, built_in
 from bootjack.statistics.statistic import Estimator
 
@@ -28,7 +29,7 @@ OnValues = Callable[[Any], Floats]
 """From simulated values (columns, resamples, rows) to the same."""
 _SCORES = 1
 _BLOCK = 1 << 16
-_LANES = 8
+_LANES = 32
 
 
 class WeightedEstimator(Recomputing):
@@ -166,7 +167,7 @@ def _order_and_ends(values: Floats) -> tuple[Indices, Flags]:
 
 
 def _ends(ordered: Floats | Indices) -> Flags:
-    return np.append(ordered[1:] != ordered[:-1], True)
+    return np.concatenate([ordered[1:] != ordered[:-1], [True]])
 
 
 @kernel
@@ -226,7 +227,7 @@ def _on_rows(kind: _OfPairs, sample: Sample) -> OnWeights:
 
 def _on_new_values(kind: _OfPairs, columns: Any) -> Floats:
     ones, pairs = np.ones((1, columns[0].shape[1]), np.uint8), zip(*columns, strict=True)
-    return np.concatenate([kind(x, y, rising_order(x))(ones) for x, y in pairs])
+    return np.concatenate([kind(x, y, x.argsort())(ones) for x, y in pairs])
 
 
 class _RankCorrelation:
@@ -242,7 +243,8 @@ class _RankCorrelation:
         self._by_y = self._slots[self._by_y]
 
     def __call__(self, weights: Weights) -> Floats:
-        out, room = np.empty(len(weights)), (np.empty_like(weights[0]), np.empty(self._slots.size))
+        out = np.empty(len(weights))
+        room = np.empty_like(weights[0]), np.empty_like(weights[0], sum_type(weights))
         _correlate_ranks(weights, self._slots, self._x_ends, self._by_y, self._y_ends, *room, out)
         return out
 
@@ -255,7 +257,7 @@ def _correlate_ranks(
     by_y: Indices,
     y_ends: Flags,
     slot_weights: Weights,
-    x_ranks: Floats,
+    x_ranks: Weights,
     out: Floats,
 ) -> None:
     """Ranks are doubled and measured from the middle. Ties are summed until their run ends."""
@@ -267,104 +269,109 @@ def _correlate_ranks(
             tied += w[place]
             slot_weights[slots[place]] = w[place]
             if x_ends[place]:
-                x_ranks[slots[place]] = rank = float(2 * passed + tied - total)
+                x_ranks[slots[place]] = rank = 2 * passed + tied - total
                 while first < place:
                     x_ranks[slots[np.uint64(first)]] = rank
                     first += 1
-                x_squares += tied * rank * rank
+                x_squares += float(tied * rank) * rank
                 first, passed, tied = place + 1, passed + tied, total * 0
-        passed, x_sum, y_squares, cross = total * 0, 0.0, 0.0, 0.0
+        passed, x_sum, y_squares, cross = total * 0, total * 0, 0.0, 0.0
         for place in range(w.size):
             weight = slot_weights[by_y[place]]
             tied += weight
             x_sum += weight * x_ranks[by_y[place]]
             if y_ends[place]:
-                rank = float(2 * passed + tied - total)
-                y_squares += tied * rank * rank
-                cross += x_sum * rank
-                passed, tied, x_sum = passed + tied, total * 0, 0.0
+                rank = 2 * passed + tied - total
+                y_squares += float(tied * rank) * rank
+                cross += float(x_sum) * rank
+                passed, tied, x_sum = passed + tied, total * 0, total * 0
         is_spread = min(x_squares, y_squares) > 1e-19 * float(total) ** 3
         r = cross / np.sqrt(x_squares * y_squares) if is_spread else np.nan
         out[resample] = np.sign(r) if abs(r) > 1.0 - 1e-14 else r
 
 
 class _Concordance:
-    """Knight's (1966) count: by x and then y, a pair is discordant if its first y is higher."""
+    """Knight's (1966) count: by x and then y, a pair is discordant if its first y is higher.
+
+    Those rows are cut into about as many blocks as each has rows. The pairs within blocks are
+    counted in that order, and the others in the order of y, so that ranks are always few.
+    """
 
     def __init__(self, x: Floats, y: Floats, by_x: Indices) -> None:
-        x, ranks = x[by_x], np.unique(-y[by_x], return_inverse=True)[1] + 1
-        self._x_ends, self._levels = _ends(x), int(ranks.max())
-        runs: Indices = np.cumsum(self._x_ends) - self._x_ends
-        self._order = np.argsort(runs * self._levels - ranks, kind="stable").astype(np.uint32)
-        self._ranks = ranks[self._order].astype(np.uint32)
-        self._ends = self._x_ends | _ends(self._ranks)
+        x_ends, (by_y, y_ends) = _ends(x[by_x]), _order_and_ends(y[by_x])
+        places = places_by_kind(np.cumsum(x_ends, dtype=np.uint32) - x_ends, by_y)[0][by_y]
+        order, self._block = np.empty_like(by_y), math.isqrt(x.size) + 1
+        order[places] = by_y
+        blocks = np.arange(x.size, dtype=np.uint32) // self._block
+        ranks = places_by_kind(blocks, places)[0] % self._block
+        self._within = order, ranks, x_ends, x_ends | _ends(y[by_x[order]]), True
+        self._between = by_y, places // self._block, y_ends, y_ends, False
 
     def __call__(self, weights: Weights) -> Floats:
-        counts = np.zeros((5, len(weights) + _LANES))
-        tree = np.empty((self._levels + 1) * _LANES)
-        _count_pairs(weights, self._order, self._ranks, self._x_ends, self._ends, tree, counts)
-        discordant, total, x_tied, y_tied, both_tied = counts[:, : len(weights)]
+        counts, room = np.empty((2, 4, len(weights))), np.zeros((2, self._block * _LANES))
+        for rows, out in zip((self._within, self._between), counts, strict=True):
+            _count_pairs(weights, *rows, room[0], room[1], out)
+        (total, within, x_tied, both_tied), (_, between, y_tied, _) = counts
         x_apart, y_apart = total**2 - x_tied, total**2 - y_tied
         with np.errstate(all="ignore"):
-            tau = (x_apart - y_tied + both_tied - 4 * discordant) / np.sqrt(x_apart * y_apart)
+            tau = x_apart - y_tied + both_tied - 4 * (within + between)
+            tau /= np.sqrt(x_apart * y_apart)
         return np.where(np.minimum(x_apart, y_apart) > 1e-13 * total**2, within_one(tau), np.nan)
 
 
-@kernel
+@exact_kernel
 def _count_pairs(
     weights: Weights,
     order: Indices,
     ranks: Indices,
-    x_ends: Flags,
     ends: Flags,
+    other_ends: Flags,
+    within_blocks: bool,
+    w: Floats,
     tree: Floats,
-    counts: Floats,
+    out: Floats,
 ) -> None:
-    """Fenwick's (1994) tree holds the weight so far at each falling rank of y.
+    """The weight of the rows, that of the pairs whose rank falls, and for both kinds of ends, the
+    sum of the squared weights of the runs of ties.
 
-    Its paths are the same in every resample, so several resamples walk them together.
+    Fenwick's (1994) tree holds the weight so far above each rank. Its paths are the same in every
+    resample, so several resamples walk them together.
     """
-    lanes, one, last = np.uint64(_LANES), np.uint64(1), len(weights) - 1
-    size = np.uint64(tree.size) // lanes
+    block, sums = tree.size // _LANES, np.empty(7 * _LANES)
     for first in range(0, len(weights), _LANES):
-        tree[:] = 0.0
-        w, higher, run, x_run = (
-            np.zeros(_LANES),
-            np.zeros(_LANES),
-            np.zeros(_LANES),
-            np.zeros(_LANES),
-        )
-        own = np.zeros((5, _LANES))
-        for place in range(order.size):
-            for lane in range(_LANES):
-                w[lane] = weights[np.uint64(min(first + lane, last)), order[place]]
-            node = np.uint64(ranks[place]) - one
-            while node:
+        count = min(_LANES, len(weights) - first)
+        lanes = -(-count // 8) * 8
+        sums[:] = 0.0
+        for start in range(0, order.size, block):
+            if within_blocks or not start:
+                tree[: block * lanes] = 0.0
+            rows = order[start : start + block]
+            for k in range(count):
+                own = weights[first + k]
+                for row in range(rows.size):
+                    w[np.uint64(row * lanes + k)] = own[rows[row]]
+            for row in range(rows.size):
+                here, rank = row * lanes, np.int64(ranks[start + row])
+                node = rank + 1
+                while node < block:
+                    for k in range(lanes):
+                        sums[k] += tree[np.uint64(node * lanes + k)]
+                    node += node & -node
+                while rank:
+                    for k in range(lanes):
+                        tree[np.uint64(rank * lanes + k)] += w[np.uint64(here + k)]
+                    rank &= rank - 1
+                end, other_end = 1.0 * ends[start + row], 1.0 * other_ends[start + row]
                 for k in range(lanes):
-                    higher[k] += tree[node * lanes + k]
-                node &= node - one
-            node = np.uint64(ranks[place])
-            while node < size:
-                for k in range(lanes):
-                    tree[node * lanes + k] += w[k]
-                node = (node | (node - one)) + one
-            is_end, is_x_end = 1.0 * ends[place], 1.0 * x_ends[place]
-            for k in range(lanes):
-                tied, x_tied = run[k] + w[k], x_run[k] + w[k]
-                own[0, k] += w[k] * higher[k]
-                own[1, k] += w[k]
-                own[2, k] += is_x_end * x_tied * x_tied
-                own[4, k] += is_end * tied * tied
-                higher[k], run[k], x_run[k] = 0.0, tied * (1 - is_end), x_tied * (1 - is_x_end)
-        for back in range(one, size):  # undoes the tree, which leaves the weight at each rank
-            child = size - np.uint64(back)
-            parent = (child | (child - one)) + one
-            if parent < size:
-                for k in range(lanes):
-                    tree[parent * lanes + k] -= tree[child * lanes + k]
-        for level in range(size):
-            for k in range(lanes):
-                own[3, k] += tree[level * lanes + k] ** 2
-        for row in range(5):
-            for lane in range(_LANES):
-                counts[row, first + lane] = own[row, lane]
+                    weight = w[np.uint64(here + k)]
+                    run, other_run = sums[5 * _LANES + k] + weight, sums[6 * _LANES + k] + weight
+                    sums[_LANES + k] += weight
+                    sums[2 * _LANES + k] += weight * sums[k]
+                    sums[3 * _LANES + k] += end * run * run
+                    sums[4 * _LANES + k] += other_end * other_run * other_run
+                    sums[5 * _LANES + k] = run * (1.0 - end)
+                    sums[6 * _LANES + k] = other_run * (1.0 - other_end)
+                    sums[k] = 0.0
+        for line in range(4):
+            for k in range(count):
+                out[line, first + k] = sums[(line + 1) * _LANES + k]
