@@ -197,6 +197,16 @@ def test_a_roc_curve_ends_at_1_even_if_a_positive_row_scores_lowest():
     assert (result.estimate, result.low, result.high) == (1, 1, 1)
 
 
+@pytest.mark.parametrize("digits", [0, 2, 9])
+def test_a_roc_curve_of_many_rows_is_summed_in_blocks(digits):
+    rng = np.random.default_rng(digits)
+    truth = rng.random(3001) < 0.4
+    columns = truth, (truth + rng.normal(size=3001)).round(digits)
+    result = run(columns, "roc_curve(0, 0.0003, 0.1, 0.5, 0.9997)", n_resamples=39)
+    for k in range(5):
+        assert_allclose(result.replicates[k], roc(result.at, *result.resample(k)), atol=1e-8)
+
+
 def test_past_the_highest_negative_row_the_lower_limit_heads_for_zero():
     result = run((np.arange(40) >= 20, np.arange(40)), "roc_curve(0.01, 0.1, 0.5)")
     all_found = 0.025 ** (1 / 20)

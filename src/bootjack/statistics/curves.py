@@ -9,18 +9,19 @@ import numpy as np
 
 from bootjack.core.arrays import Flags, Floats, Indices, Weights
 from bootjack.core.errors import InputError
-from bootjack.core.jit import kernel
+from bootjack.core.jit import helper, kernel
 from bootjack.core.resamples import AsWeights, Resamples
 from bootjack.core.sample import Sample
 from bootjack.inference.shares import Sensitivity, Share
 from bootjack.inference.terms import Point, Term, points
-from bootjack.statistics.ranked import weight_of
+from bootjack.statistics.ranked import row_holding, sum_type, weight_of
 from bootjack.statistics.ranks import WeightedEstimator, two_classes
 from bootjack.statistics.registry import NUMBERS, TRUTH_AND_SCORE, OfColumns, built_in, coordinates
 from bootjack.statistics.statistic import Estimator, term_for_column
 
 _MOST_STEPS = 200
 _BY_RANK, _BY_DISTANCE = 36, 16
+_BLOCK_BITS = 8
 
 
 def grid(at: Floats | None, steps: Floats, along: str) -> list[Point]:
@@ -52,8 +53,8 @@ def as_trials(sample: Sample, weights: Floats) -> Floats:
     return weights * float(weights.sum() / np.square(weights).sum())
 
 
-def _trials(sample: Sample, rows: Flags | slice) -> float:
-    return float(as_trials(sample, sample.design.row_weights(sample.n)[rows]).sum())
+def _trials(sample: Sample, rows: Flags | bool = True) -> float:
+    return float(as_trials(sample, sample.design.row_weights(sample.n) * rows).sum())
 
 
 def cluster_size(sample: Sample, rows: Flags | slice = slice(None)) -> float:
@@ -114,7 +115,7 @@ def _ecdf(sample: Sample, column: int, own: Sequence[Point]) -> Estimator:
     cuts = sample.sorted(column).searchsorted(values_of(own), "right")
     simulated = partial(_simulated_below, values_of(own), column)
     estimator = WeightedEstimator((), [sample], partial(_shares_below, cuts), simulated, column)
-    trials = _trials(sample, slice(None))
+    trials = _trials(sample)
     how = (trials, trials), not sample.design.is_simple, cluster_size(sample)
     shares = (Share(value, *how) for value in estimator.estimate.tolist())
     estimator.terms = share_terms(term_for_column(Term("ecdf"), sample, column).name, own, shares)
@@ -192,65 +193,86 @@ class _RocEstimator(WeightedEstimator):
     """It reads the negative rows by rising score, and then the positive ones."""
 
     def __init__(self, sample: Sample, is_positive: Flags, rates: Floats) -> None:
-        order, scores = sample.order(1), sample.column(1)
-        classes = order[~is_positive[order]], order[is_positive[order]]
-        negatives, positives = (scores[rows] for rows in classes)
-        ties = [
-            first + own.searchsorted(negatives, side)
-            for first, own in ((0, negatives), (negatives.size, positives))
-            for side in ("left", "right")
-        ]
-        self._read = partial(_true_positive_rates, np.array(ties, np.uint32), rates)
-        rows, units = np.concatenate(classes), sample.design.unit_of_rows
-        is_weighted = sample.design.weights is not None
-        self._units = None if units is None or is_weighted else units[rows].astype(np.uint32)
-        super().__init__((), [sample], partial(self._read, rows))
+        order, design = sample.order(1), sample.design
+        scores, is_positive = sample.column(1)[order], is_positive[order]
+        places = np.flatnonzero(~is_positive), np.flatnonzero(is_positive)
+        edges = np.flatnonzero(np.concatenate([[True], scores[1:] != scores[:-1], [True]]))
+        negatives = np.append(0, np.cumsum(~is_positive, dtype=np.uint32))[edges]
+        runs = np.repeat(np.arange(edges.size - 1, dtype=np.uint32), np.diff(negatives))
+        starts = np.array([negatives, edges - negatives + runs.size], np.uint32)
+        self._read = partial(_true_positive_rates, runs, starts, rates)
+        rows, units = order[np.concatenate(places)], design.unit_of_rows
+        self._units = None if units is None or design.weights is not None else units[rows]
+        # Units that were numbered by class and score can be summed a block at a time.
+        is_in_order = self._units is not None and (self._units == np.arange(sample.n)).all()
+        self._bits = _BLOCK_BITS if is_in_order and sample.n > rates.size << _BLOCK_BITS else 0
+        super().__init__((), [sample], partial(self._read, rows, 0))
 
     def evaluate(self, *resamples: Resamples) -> Floats:
         if self._units is None or not isinstance(drawn := resamples[0], AsWeights):
             return super().evaluate(*resamples)
-        return self._read(self._units, drawn.unit_weights())  # which spares a pass over the rows
+        return self._read(self._units, self._bits, drawn.unit_weights())  # which spares a pass
 
 
-def _true_positive_rates(ties: Indices, rates: Floats, order: Indices, weights: Weights) -> Floats:
-    """`ties` says where each negative row's score begins and ends, in either class."""
-    out = np.empty((len(weights), rates.size))
-    sums = np.zeros(order.size + 1, np.uint32 if weights.dtype == np.uint8 else np.float64)
-    _trace_roc(weights, order, ties, rates, sums, np.empty(rates.size, np.uint64), out)
+def _true_positive_rates(
+    runs: Indices, starts: Indices, rates: Floats, order: Indices, bits: int, weights: Weights
+) -> Floats:
+    """`runs` numbers each negative row's score, and `starts` says where the rows with each score
+    begin, in either class."""
+    out, sums = np.empty((len(weights), rates.size)), (order.size >> bits) + 1
+    room = np.zeros(sums, sum_type(weights)), np.empty(rates.size, np.uint64)
+    _trace_roc(weights, order.astype(np.uint32, copy=False), bits, runs, starts, rates, *room, out)
     return out.T
+
+
+@helper
+def _before(w: Weights, sums: Weights, bits: int, row: int) -> Any:
+    block = int(np.int64(row)) >> bits
+    return sums[np.uint64(block)] + (
+        weight_of(w, block << bits, row - (block << bits)) if bits else 0
+    )
 
 
 @kernel
 def _trace_roc(
     weights: Weights,
     order: Indices,
-    ties: Indices,
+    bits: int,
+    runs: Indices,
+    starts: Indices,
     rates: Floats,
     sums: Weights,
-    rows: Indices,
+    blocks: Indices,
     out: Floats,
 ) -> None:
-    """It sums the weight before each row, and finds all the thresholds in one binary search."""
+    """It sums the weight before each block of 2^`bits` rows, and finds all the thresholds in one
+    binary search. Only blocks of one row are read in the `order`."""
     one = np.uint64(1)
     for resample in range(len(weights)):
         w, below = weights[resample], out[resample]
         total = w[0] * 0
-        for row in range(order.size):
-            total += w[order[row]]
-            sums[row + 1] = total
-        span = np.uint64(ties.shape[1])
-        negatives = sums[span]
+        for block in range(sums.size - 1):
+            total += weight_of(w, block << bits, 1 << _BLOCK_BITS) if bits else w[order[block]]
+            sums[block + 1] = total
+        total, negatives = _before(w, sums, bits, order.size), _before(w, sums, bits, runs.size)
         for k in range(rates.size):
-            rows[k], below[k] = 0, (1.0 - rates[k]) * negatives * (1.0 - 1e-12)
+            blocks[k], below[k] = 0, (1.0 - rates[k]) * negatives * (1.0 - 1e-12)
+        span = np.uint64(((runs.size - 1) >> bits) + 1)
         while span > one:
             half = span >> one
             for k in range(rates.size):
-                rows[k] += half * np.uint64(sums[rows[k] + half] < below[k])
+                blocks[k] += half * np.uint64(sums[blocks[k] + half] < below[k])
             span -= half
         for k in range(rates.size):
-            first, last = sums[ties[0, rows[k]]], sums[ties[1, rows[k]]]
+            row = int(np.int64(blocks[k])) << bits
+            if bits:
+                row = min(row_holding(w, row, sums[blocks[k]], below[k])[0], runs.size - 1)
+            run = np.uint64(runs[np.uint64(row)])
+            first = _before(w, sums, bits, starts[0, run])
+            last = _before(w, sums, bits, starts[0, run + one])
             part = ((1.0 - rates[k]) * negatives - first) / max(last - first, 1e-300)
-            first, last = sums[ties[2, rows[k]]], sums[ties[3, rows[k]]]
+            first = _before(w, sums, bits, starts[1, run])
+            last = _before(w, sums, bits, starts[1, run + one])
             found = (total - last) + (1.0 - part) * (part < 1.0 - 1e-9) * (last - first)
             found = found if rates[k] < 1.0 else total - negatives
             below[k] = min(found / (total - negatives), 1.0) if 0 < negatives < total else np.nan

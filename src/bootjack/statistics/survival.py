@@ -18,13 +18,13 @@ from bootjack.core.sample import Sample
 from bootjack.inference.shares import HALF_TOLERANCE, Crossing, Share, design_effect
 from bootjack.inference.terms import Point, Term
 from bootjack.statistics.curves import as_trials, asked, cluster_size, grid, share_terms, values_of
-from bootjack.statistics.ranked import weight_of
+from bootjack.statistics.ranked import sum_type, weight_of
 from bootjack.statistics.ranks import OnWeights, WeightedEstimator
 from bootjack.statistics.registry import Columns, OfColumns, built_in
 from bootjack.statistics.statistic import Estimator
 
 TIME_AND_EVENT = Columns("a time, then whether the event happened at that time", 2, labelled=(1,))
-_FALLS = 12
+_FALLS, _STRETCHES = 12, 32
 
 
 class _FollowUp:
@@ -47,15 +47,14 @@ class _FollowUp:
         return out.T
 
     def area(self, end: float) -> OnWeights:
-        return partial(
-            self._area, end, np.diff(self.times[self.times < end], prepend=0.0, append=end)
+        """Gaps are the times before each row, and from the last of them to the end."""
+        gaps = np.diff(self.times[self.times < end], prepend=0.0, append=end)
+        stop = gaps.size - 1
+        lines: Any = (
+            np.pad(line[:stop], (-stop % _STRETCHES, 0)).reshape(_STRETCHES, -1).T.copy()
+            for line in (self.order, self.happened, gaps)
         )
-
-    def _area(self, end: float, gaps: Floats, weights: Weights) -> Floats:
-        """`gaps` are the times before each row, and from the last of them to the end."""
-        out, stop = np.empty(len(weights)), gaps.size - 1
-        _areas(weights, *self._up_to(stop, weights), self.happened, gaps, np.empty(stop), out)
-        return np.where(out < end * (1.0 - 1e-13), out, end)  # the gaps' sum is rounded
+        return partial(_area, end, stop, gaps[-1], *lines)
 
     def median(self) -> OnWeights:
         return partial(self._median, self._runs(self.times.size))
@@ -79,8 +78,7 @@ class _FollowUp:
 
     def _up_to(self, stop: int, weights: Weights) -> tuple[Indices, Weights]:
         """The order of the first rows, and room for the weight at risk at each."""
-        kind = np.int32 if weights.dtype == np.uint8 else np.float64
-        return self.order[:stop], np.empty(stop + 1, kind)
+        return self.order[:stop], np.empty(stop + 1, sum_type(weights))
 
     @np.errstate(all="ignore")
     def steps(self) -> tuple[Floats, Floats, Floats]:
@@ -160,31 +158,51 @@ def _halves(weights: Weights, order: Indices, left: Weights, runs: Indices, rows
                 curve, run = after, run + 1
 
 
+def _area(
+    end: float,
+    stop: int,
+    last_gap: float,
+    order: Indices,
+    happened: Flags,
+    gaps: Floats,
+    weights: Weights,
+) -> Floats:
+    out = np.full(len(weights), last_gap)
+    left = np.zeros((len(order) + 1, _STRETCHES), sum_type(weights))
+    _areas(weights, stop, order, left, happened, gaps, out)
+    return np.where(out < end * (1.0 - 1e-13), out, end)  # the gaps' sum is rounded
+
+
 @kernel
 def _areas(
     weights: Weights,
+    stop: int,
     order: Indices,
     left: Weights,
     happened: Flags,
     gaps: Floats,
-    kept: Floats,
     out: Floats,
 ) -> None:
-    """By Horner's rule on four rows at a time, so that few steps wait for the one before."""
+    """The rows up to `stop` are cut into stretches, which lie side by side so that they advance
+    together. Each has its own curve from 1, and their areas are joined from the last one back."""
+    later, curves, areas = np.empty((3, _STRETCHES))
     for resample in range(len(weights)):
-        _fill_at_risk(weights[resample], order, left)
-        for k in range(kept.size):
-            share = left[k + 1] / np.float64(left[k])
-            kept[k] = share if happened[k] & (left[k] > 0) else 1.0
-        curve, area = 1.0, 0.0
-        for block in range(kept.size // 4):
-            k = 4 * block
-            a, b, c, d = kept[k], kept[k + 1], kept[k + 2], kept[k + 3]
-            area += curve * (gaps[k] + a * (gaps[k + 1] + b * (gaps[k + 2] + c * gaps[k + 3])))
-            curve *= (a * b) * (c * d)
-        for row in range(kept.size // 4 * 4, kept.size):
-            area, curve = area + curve * gaps[row], curve * kept[row]
-        out[resample] = area + curve * gaps[-1]
+        w = weights[resample]
+        for back in range(len(order)):
+            row = np.uint64(len(order) - 1 - back)
+            for k in range(_STRETCHES):
+                left[row, k] = left[row + np.uint64(1), k] + w[order[row, k]]
+        total = weight_of(w, stop, w.size - stop)
+        for k in range(_STRETCHES - 1, -1, -1):
+            later[k], curves[k], areas[k] = total, 1.0, 0.0
+            total += left[0, k]
+        for i in range(len(order)):
+            for k in range(order.shape[1]):
+                kept = _outlasting(left[i, k] + later[k], left[i + 1, k] + later[k])
+                areas[k] += curves[k] * gaps[i, k]
+                curves[k] *= kept if happened[i, k] else 1.0
+        for k in range(_STRETCHES - 1, -1, -1):
+            out[resample] = areas[k] + curves[k] * out[resample]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
