@@ -37,4 +37,4 @@ def jobs() -> Iterator[Job]:
         peer = scipy(data, difference(np.mean), b, "samples")
         yield Job(f"paired means, {size}", 10, partial(ours, paired=True), peer)
         peer = scipy((x,), lambda x, axis, y=y: x @ y, b, "pairings")
-        yield Job(f"correlation, {size}", 1, partial(ours, "correlation"), peer)
+        yield Job(f"correlation, {size}", 10, partial(ours, "correlation"), peer)

@@ -9,6 +9,7 @@ import numpy as np
 
 from bootjack.core.arrays import Flags, Floats, Indices
 from bootjack.core.errors import InputError
+from bootjack.core.jit import kernel
 from bootjack.core.lazy import lazy
 from bootjack.core.random.words import Stream
 from bootjack.core.resamples import Demand, Resamples
@@ -160,23 +161,34 @@ class Correlating(Reading):
             values = values - values[0]
             values = values / np.abs(values).max()
             scores.append((values - values.mean()) / values.std())
-        return [scores[0][np.unique(labels, return_index=True)[1]], scores[1]]
+        of_labels = np.empty(labels.max() + 1)
+        of_labels[labels] = scores[0]
+        return [of_labels, scores[1]]
 
     @np.errstate(all="ignore")
     def __call__(self, labels: Indices, start: int) -> Floats:
         (x, y), n = self._scores, labels.shape[1]
-        products = x.take(labels, mode="clip")
-        products *= y
-        r: Floats = within_one(np.einsum("ri->r", products) / n)
+        _sum_products(x, y, labels, sums := np.empty((2, len(labels))))
+        r: Floats = within_one(sums[0] / n)
         if self.name == "kendall":
             parts = self.population.parts(labels, start, self.estimator.demand)
             r = self.estimator.evaluate(*parts)[0]
         if not self.studentize:
             return r[None, None, None]
         # Near 0, Kendall's is two thirds of Spearman's. The last factor puts t on Fisher's scale.
-        errors = np.sqrt(np.einsum("ri,ri->r", products, products)) / n
+        errors = np.sqrt(sums[1]) / n
         errors *= (2 / 3 if self.name == "kendall" else 1) * np.where(r, r / np.arctanh(r), 1)
         return np.array([r, errors])[:, None, None]
+
+
+@kernel
+def _sum_products(x: Floats, y: Floats, labels: Indices, out: Floats) -> None:
+    for k in range(len(labels)):
+        total = squares = 0.0
+        for unit in range(y.size):
+            product = x[labels[k, unit]] * y[unit]
+            total, squares = total + product, squares + product * product
+        out[0, k], out[1, k] = total, squares
 
 
 def _quantile_error(group: Any, column: int, p: float) -> Floats:

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from bootjack.core.arrays import Flags, Indices, Weights
-from bootjack.core.jit import helper, kernel
+from bootjack.core.jit import kernel
 from bootjack.core.lazy import lazy
-from bootjack.core.random.words import Stream, Word, fill_words, indices, uniform, word
+from bootjack.core.random.words import Stream, Word, fill_below, fill_words, indices, uniform, word
 from bootjack.core.resamples import AsRows, Cost, Demand, GivenValues, Resamples
 from bootjack.core.sample import Sample
 from bootjack.schemes.rows import RepeatedRows, Weighting
@@ -132,8 +132,14 @@ class Relabelling(Population):
         elif kinds <= 8 and codes.size >= _DEALT * (self.edges.size - 1):
             _deal(stream.key, start, self.edges, self.table, out)
         else:
-            _shuffle(stream.key, start, codes, self.edges, out)
+            _shuffle(stream.key, start, codes, self._partners, out)
         return out
+
+    @lazy
+    def _partners(self) -> Indices:
+        """For each unit, the first of its stratum; and below that, the count from there to it."""
+        firsts = self.edges[self._strata]
+        return np.array([firsts, np.arange(1, self.size + 1) - firsts], np.uint32)
 
     @lazy
     def _are_pairs(self) -> bool:
@@ -220,23 +226,22 @@ class Reordering(Reclassing):
         return half
 
 
-@helper
-def _below(key: Word, position: int, n: int) -> Word:
-    return np.uint64(min(int(uniform(key, position) * n), n - 1))
-
-
 @kernel
-def _shuffle(key: Word, start: int, labels: Indices, edges: Indices, out: Indices) -> None:
+def _shuffle(key: Word, start: int, labels: Indices, partners: Indices, out: Indices) -> None:
     """Each unit brings its label, and swaps it with a random one so far in its stratum."""
+    packed, others = np.empty(512, np.uint64), np.empty(1024, np.uint32)
+    bits = packed.view(np.uint32)
     for resample in range(len(out)):
         own, new = word(key, start + resample), out[resample]
-        for stratum in range(edges.size - 1):
-            first = edges[stratum]
-            new[first] = labels[first]
-            for unit in range(first + 1, edges[stratum + 1]):
-                other = np.uint64(first) + _below(own, unit, unit - first + 1)
-                new[np.uint64(unit)] = new[other]
-                new[other] = labels[np.uint64(unit)]
+        for a in range(0, new.size, bits.size):
+            b = min(a + bits.size, new.size)
+            fill_below(
+                word(own, a), partners[0, a:b], partners[1, a:b], packed, bits, others[: b - a]
+            )
+            for k in range(b - a):
+                unit, other = np.uint64(a + k), others[k]
+                new[unit] = new[other]
+                new[other] = labels[unit]
 
 
 @kernel
@@ -265,8 +270,8 @@ def _deal(key: Word, start: int, edges: Indices, table: Indices, out: Indices) -
             for label in range(surplus.size):
                 lacking = -surplus[label]
                 while lacking > 0:
-                    place, tries = _below(own, tries, n), tries + 1
-                    old = new[place]
+                    place = np.uint64(min(int(uniform(own, tries) * n), n - 1))
+                    old, tries = new[place], tries + 1
                     moves = surplus[old] > 0
                     surplus[old] -= moves
                     lacking -= moves
