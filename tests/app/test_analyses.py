@@ -15,10 +15,11 @@ from scipy import stats
 from shell import ROOT
 
 import bootjack as bj
-from bootjack.app import analyses, command, files
+from bootjack.app import analyses, command, files, parts
 from bootjack.app.analyses import SchemeChoice
 from bootjack.app.files import File, Table
 from bootjack.app.lessons import Lesson
+from bootjack.core.messages import either, keyword
 from bootjack.inputs.files import typed
 from bootjack.inputs.files.form import FileError, Form
 from bootjack.inputs.files.source import Source
@@ -135,6 +136,7 @@ def test_columns_that_share_a_name_can_each_be_chosen(shell, tmp_path, monkeypat
         lambda frame, path: path.write_text(",".join(map(str, frame.to_numpy().ravel()))),
         lambda frame, path: frame.to_feather(path, compression="zstd"),
         lambda frame, path: frame.to_stata(path, write_index=False),
+        lambda frame, path: frame.to_parquet(path, index=False),
         lambda frame, path: pyreadstat.write_sav(frame, path, compress=True),
     ],
 )
@@ -159,6 +161,23 @@ def test_what_a_lesson_says_fits_its_scheme():
     assert not re.search("interval is for its mean|no resample can pass", smoothed)
     with pytest.raises(bj.InputError, match="another model or population"):
         said("norm", SchemeChoice("parametric", {"family": "gamma"}))
+
+
+@pytest.mark.slow
+def test_advice_names_only_the_controls_that_the_page_has():
+    def said(run, *choices):
+        try:
+            findings = run(FILE, *choices).result.findings
+        except bj.InputError as error:
+            return parts.for_the_page(error.message)
+        return " ".join(parts.for_the_page(finding.remedy) for finding in findings)
+
+    logistic = USUAL | {"family": "binomial"}
+    assert "is for 0 and 1, but" in said(analyses.regression, X, [Y], [], logistic)
+    assert "use “Firth's penalty”" in said(analyses.regression, "visit", ["id"], [], logistic)
+    assert "“Logistic, for yes or no”" in said(analyses.regression, "ill", [X], [], USUAL)
+    assert "“Chosen for you”" in parts.for_the_page(keyword("method", "auto"))
+    assert parts.for_the_page(either(shell="--format json", page="this")) == "this"
 
 
 def test_limits(monkeypatch):

@@ -9,6 +9,7 @@ import sqlite3
 import matplotlib.image
 import numpy as np
 import pandas as pd
+import polars as pl
 import pyreadstat
 import pytest
 
@@ -33,6 +34,11 @@ WRITERS = {
     "JSON with a mark": lambda path: path.write_text(FRAME.to_json(orient="records"), "utf-8-sig"),
     "gzipped JSON": lambda path: FRAME.to_json(path, orient="records", compression="gzip"),
     "Feather": FRAME.to_feather,
+    "Feather of polars": lambda path: pl.from_pandas(FRAME).write_ipc(path),
+    "its categories": lambda path: pl.from_pandas(FRAME.astype({"city": "category"})).write_ipc(
+        path
+    ),
+    "gzipped Parquet": lambda path: path.write_bytes(gzip.compress(FRAME.to_parquet())),
     "Stata": lambda path: FRAME.to_stata(path, write_index=False, version=118),
     "SPSS": lambda path: pyreadstat.write_sav(FRAME, path),
     "compressed SPSS": lambda path: pyreadstat.write_sav(FRAME, path, compress=True),

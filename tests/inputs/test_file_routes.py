@@ -390,6 +390,30 @@ def test_classes_may_be_text_in_python_too(shell, tmp_path, statistic):
     assert [bj.bootstrap(path, statistic, **QUICK).estimate] == expected
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["to_csv", "to_parquet"])
+@pytest.mark.parametrize("most_loaded", [10**6, 0])
+def test_a_function_may_get_text(shell, tmp_path, monkeypatch, kind, most_loaded):
+    monkeypatch.setattr(source, "MOST_LOADED", most_loaded)
+    monkeypatch.chdir(tmp_path)
+    frame = pd.DataFrame({"x": SCORES * 4, "g": ["a", "b", "b"] * 12, "arm": ["u", "v"] * 18})
+    getattr(frame, kind)("data")
+    code = "def gap(x, g):\n    return x[g == 'a'].mean() - x[g == 'b'].mean()\n"
+    (tmp_path / "own.py").write_text(code)
+    exec(code, own := {})
+    typed = "data --stat own.py:gap --columns x g --method none --n-resamples 9"
+    expected = pytest.approx([own["gap"](frame.x, frame.g)])
+    assert shell.column("estimate", f"ci {typed}") == expected
+    assert [bj.bootstrap("data", own["gap"], columns=["x", "g"], **QUICK).estimate] == expected
+    u, v = (own["gap"](rows.x, rows.g) for _, rows in frame.groupby("arm"))
+    assert shell.column("estimate", f"compare {typed} --by arm")[-1] == pytest.approx(u - v)
+
+    def kinds(x, g):
+        return 1.0 * (type(g) is np.ndarray and x.dtype == float and isinstance(g[0], str))
+
+    assert bj.bootstrap("data", kinds, columns=["x", "g"], **QUICK).estimate == 1
+
+
 def test_parquet_checksums(routes):
     table = pa.table({"x": SCORES})
     pq.write_table(

@@ -31,7 +31,7 @@ from bootjack.results.comparison import Comparison
 from bootjack.results.grouped import Recipe
 from bootjack.results.result import Result
 from bootjack.schemes.scheme import Scheme
-from bootjack.statistics.catalog import class_columns
+from bootjack.statistics.catalog import class_columns, take_text
 from bootjack.statistics.effects import contrasts_of
 from bootjack.statistics.functions import UserFunction
 from bootjack.statistics.statistic import Statistic
@@ -68,7 +68,9 @@ class Request:
         wanted = [] if self.columns is None else several("columns", self.columns)
         classes = class_columns(self.statistics, wanted)
         given = {**self.design.given(), **self.design.covariates}
-        roles = replace(_roles(given, self._by), classes=classes)
+        roles = replace(
+            _roles(given, self._by), classes=classes, is_mixed=take_text(self.statistics, wanted)
+        )
         if not isinstance(source := _opened(data, wanted, roles, self.options), Source):
             return source
         reason = reason or obstacle(self.design, self.scheme, self.options)

@@ -17,7 +17,6 @@ from bootjack.app.files import Table
 from bootjack.app.parts import LABELS, button, folded, hint, plain, select, shown_if
 from bootjack.cli.options import flag_value
 from bootjack.core.errors import InputError, printable
-from bootjack.inference.methods import USUAL_METHODS
 from bootjack.schemes.parametric import NAMES as DISTRIBUTIONS
 from bootjack.schemes.scheme import SCHEMES
 from bootjack.schemes.smoothed import KERNELS
@@ -41,28 +40,6 @@ _SPELLED_OUT = {
 } | {
     name: name.upper()
     for name in ("auc", "ecdf", "icc", "mae", "mape", "mcc", "mse", "rmse", "rmst")
-}
-_CONTRASTS = {
-    "difference": "Difference",
-    "ratio": "Ratio",
-    "lift": "Relative change",
-    "cohens_d": "Cohen's d",
-    "hedges_g": "Hedges' g",
-    "cliffs_delta": "Cliff's delta",
-}
-_FAMILIES = {
-    "gaussian": "Linear",
-    "binomial": "Logistic, for yes or no",
-    "poisson": "Poisson, for counts",
-    "negative_binomial": "Negative binomial, for counts",
-    "gamma": "Gamma, for positive amounts",
-    "huber": "Robust to outliers",
-    "quantile": "Median",
-}
-_METHODS = {name: plain(name) for name in USUAL_METHODS} | {
-    "auto": "Chosen for you",
-    "bc": "Bias-corrected",
-    "bca": "BCa",
 }
 _LEVELS = {"0.8": "80%", "0.9": "90%", "0.95": "95%", "0.99": "99%", "0.999": "99.9%"}
 _RESAMPLES = {"": "Chosen for you"} | {str(n): f"{n:,}" for n in (999, 9999, 99_999, 999_999)}
@@ -150,7 +127,7 @@ def _comparison_controls() -> Any:
             select("pair_by", [], "If rows are pairs, the column of ids"),
         ),
         shown_if("input.layout == 'columns'", ui.input_checkbox("paired", LABELS["paired"])),
-        select("contrast", _CONTRASTS),
+        select("contrast", parts.CONTRASTS),
     )
 
 
@@ -159,7 +136,8 @@ def _model_controls() -> Any:
         select("outcome", [], "Outcome"),
         _several("numbers", "Predictors that are numbers"),
         _several("categories", "Predictors that are categories"),
-        select("family", _FAMILIES),
+        select("family", parts.FAMILIES),
+        shown_if("input.family == 'binomial'", ui.input_checkbox("firth", LABELS["firth"])),
     )
 
 
@@ -172,7 +150,7 @@ def _schemes(is_model: bool) -> dict[str, str]:
 def _more_controls() -> Any:
     return (
         select("level", _LEVELS, selected="0.95"),
-        select("method", _METHODS),
+        select("method", parts.METHODS),
         select("scheme", _schemes(False)),
         shown_if(
             "input.scheme == 'smoothed'",
@@ -225,6 +203,7 @@ def _options(input: Inputs, column: Callable[[str], Any]) -> dict[str, Any]:
         "by": task == "ci" and column("by"),
         "contrast": task == "compare" and input.contrast(),
         "family": task == "regress" and input.family(),
+        "firth": task == "regress" and input.family() == "binomial" and input.firth(),
         "cluster": column("cluster"),
         "strata": column("strata"),
         "scheme": scheme and SchemeChoice(scheme, own),
@@ -305,7 +284,8 @@ def _request(
         return partial(analyses.statistic_of, file, statistic, columns, options)
     if input.contrast() in EFFECTS and statistic != "mean":
         raise InputError(
-            f"{_CONTRASTS[input.contrast()]} is a statistic of its own. Set “Statistic” to Mean."
+            f"{parts.CONTRASTS[input.contrast()]} is a statistic of its own. "
+            "Set “Statistic” to Mean."
         )
     if input.layout() == "columns":
         if columns is None or built_ins()[input.statistic()].columns.count > 1:

@@ -67,7 +67,6 @@ class File:
                 return data
         with faults_of(self.name):
             source = self._opener(columns, roles)
-            _require_shape(source.rows, len(source.names))
         data = cast("FileColumns", source.collect())
         self._recent.append(((columns, roles), data))
         return data

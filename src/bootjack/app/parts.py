@@ -15,6 +15,7 @@ from bootjack.cli.messages import respell
 from bootjack.cli.output import respelled
 from bootjack.core.errors import InputError, printable
 from bootjack.core.messages import Keyword, parts_of
+from bootjack.inference.methods import USUAL_METHODS
 from bootjack.inputs.files.form import FileError, Remedy
 from bootjack.results import formats
 from bootjack.results.presented import Presented, image
@@ -27,6 +28,7 @@ LABELS = {
     "paired": "The two values in a row belong together",
     "contrast": "Compare by",
     "family": "Kind of model",
+    "firth": "Firth's penalty",
     "nan_policy": "Leave out rows with missing values",
     "cluster": "Clusters",
     "strata": "Strata",
@@ -44,6 +46,29 @@ SCHEMES = {
     "block": "Blocks, for a time series",
     "m-out-of-n": "m out of n",
 }
+CONTRASTS = {
+    "difference": "Difference",
+    "ratio": "Ratio",
+    "lift": "Relative change",
+    "cohens_d": "Cohen's d",
+    "hedges_g": "Hedges' g",
+    "cliffs_delta": "Cliff's delta",
+}
+FAMILIES = {
+    "gaussian": "Linear",
+    "binomial": "Logistic, for yes or no",
+    "poisson": "Poisson, for counts",
+    "negative_binomial": "Negative binomial, for counts",
+    "gamma": "Gamma, for positive amounts",
+    "huber": "Robust to outliers",
+    "quantile": "Median",
+}
+METHODS = {name: name.capitalize() for name in USUAL_METHODS} | {
+    "auto": "Chosen for you",
+    "bc": "Bias-corrected",
+    "bca": "BCa",
+}
+_CHOICES = {"scheme": SCHEMES, "contrast": CONTRASTS, "family": FAMILIES, "method": METHODS}
 _ACTIONS: dict[str, Callable[[Any], str]] = {
     "decimal": "Use the decimal {}".format,
     "separator": "Split at {!r}".format,
@@ -85,14 +110,17 @@ def button(label: str, sets: Mapping[str, Any], style: str = "btn-outline-primar
 
 
 def for_the_page(message: str) -> str:
-    return respell(message, _control)
+    return respell(message, _control, "page")
 
 
 def _control(name: str, value: Any) -> str:
     if name not in LABELS:
         return f"{Keyword(name, value)} (in Python)"
-    is_bare = value is ... or name in ("nan_policy", "paired")
-    return f"“{LABELS[name]}”" + f" set to {'ordinary' if value is None else value}" * (not is_bare)
+    if value is ... or name in ("nan_policy", "paired", "firth"):
+        return f"“{LABELS[name]}”"
+    if name not in _CHOICES:
+        return f"“{LABELS[name]}” set to {value:{',' * isinstance(value, int)}}"
+    return f"“{LABELS[name]}” set to “{_CHOICES[name].get(value or 'ordinary', value)}”"
 
 
 def problem(error: InputError, kind: str = "danger") -> Any:
@@ -103,8 +131,9 @@ def problem(error: InputError, kind: str = "danger") -> Any:
         answers = [_answer(remedy) for remedy in error.remedies if remedy.option in _ACTIONS]
         if any(remedy.option == "columns" for remedy in error.remedies):
             message += " Choose a column of numbers, or the statistic Proportion."
-    elif Keyword("nan_policy", "omit") in parts_of(message):
-        answers = [button(LABELS["nan_policy"], {"nan_policy": True})]
+    for box, value in (("nan_policy", "omit"), ("firth", True)):
+        if Keyword(box, value) in parts_of(message):
+            answers.append(button(LABELS[box], {box: True}))
     lines = for_the_page(message).splitlines()  # a mistake in an expression is pointed at below it
     pointed = ui.pre("\n".join(map(printable, lines[1:]))) if lines[1:] else None
     text = ui.p(printable(lines[0]))

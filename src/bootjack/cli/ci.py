@@ -28,7 +28,7 @@ from bootjack.cli.output import ResultOutput
 from bootjack.core.errors import InputError
 from bootjack.inputs.files.source import ADJUSTED, loaded
 from bootjack.results.presented import Presented
-from bootjack.statistics.catalog import class_columns, columns_read, resolve
+from bootjack.statistics.catalog import columns_read, resolve
 from bootjack.statistics.effects import contrasts_of
 
 
@@ -152,7 +152,7 @@ def ci(
         if groups.contrast is not None:
             contrasts_of(keywords.get("statistic") or resolve("mean"), groups.contrast, None)
         read = columns_read(statistics := keywords.get("statistic"), columns)
-        roles = design.roles(by, class_columns(statistics, read))
+        roles = design.roles(by, statistics, read)
         data = reading.open(file, read, with_covariates(roles, covariates_typed(groups.adjust)))
         data = loaded(data, ADJUSTED) if groups.adjust else data
         pairs = zip(groups.compared, groups.baseline or (), strict=False)

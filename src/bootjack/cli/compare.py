@@ -34,7 +34,7 @@ from bootjack.inputs.files.source import ADJUSTED, PAIRED, Selection, Source, lo
 from bootjack.inputs.tables import FileColumns, Note
 from bootjack.results.presented import Presented
 from bootjack.schemes.block import require_separate_series
-from bootjack.statistics.catalog import class_columns, columns_read
+from bootjack.statistics.catalog import columns_read
 from bootjack.statistics.effects import EFFECTS
 
 
@@ -189,17 +189,12 @@ class Arms:
             raise InputError("Say which rows are pairs: give --pair-by and the column of ids.")
 
     def read(
-        self,
-        file: Path,
-        reading: Reading,
-        design: Design,
-        classes: Sequence[int],
-        keywords: dict[str, Any],
+        self, file: Path, reading: Reading, design: Design, keywords: dict[str, Any]
     ) -> list[Arm]:
+        labels = [name for name in (self.by, self.pair_by) if name is not None]
+        roles = design.roles(labels, keywords.get("statistic"), self.columns)
         if self.by is not None:
-            labels = [name for name in (self.by, self.pair_by) if name is not None]
-            roles = with_covariates(design.roles(labels, classes), keywords["adjust"])
-            data = reading.open(file, self.columns, roles)
+            data = reading.open(file, self.columns, with_covariates(roles, keywords["adjust"]))
             if self.pair_by or self.adjust:
                 data = loaded(data, PAIRED if self.pair_by else ADJUSTED)
             arms = by_label(data, self.by, self.groups, self.pair_by, keywords)
@@ -212,8 +207,8 @@ class Arms:
             distinct = {folded(name): name for name in [*self.columns, *self.against]}
             names, keys = list(distinct.values()), list(distinct)
             sides = [[keys.index(folded(n)) for n in side] for side in (self.columns, self.against)]
-            classes = [k for side in sides for k in side[: len(classes)]]
-        data = reading.open(file, names, design.roles([], classes))
+            roles = replace(roles, classes=[k for own in sides for k in own[: len(roles.classes)]])
+        data = reading.open(file, names, roles)
         if isinstance(data, Source) and not self.paired:
             return [Arm(name, Selection(data, own)) for name, own in arm_columns(data.names, sides)]
         return by_column(loaded(data, PAIRED), sides, bool(self.paired))
@@ -257,8 +252,7 @@ def compare(
             keywords["contrast"] = contrast
         statistics = keywords.get("statistic")
         read = columns_read(statistics, which.columns) if which.by else which.columns
-        classes = class_columns(statistics, read)
-        a, b = replace(which, columns=read).read(file, reading, design, classes, keywords)
+        a, b = replace(which, columns=read).read(file, reading, design, keywords)
         result = library.compare(
             a.data, b.data, paired=bool(which.paired or which.pair_by), **keywords
         )

@@ -71,7 +71,7 @@ def mediate(
                 'Give the formulas of a mediator and the outcome: "m ~ x" "y ~ x + m".'
             )
         keywords |= given(paths) | given(design) | {"scheme": resampling.chosen()}
-        roles, text = design.roles((), ()), all_columns(formulas)
+        roles, text = design.roles(), all_columns(formulas)
         data = reading.open(file, words_in(text), Roles(roles.labels, roles.weights, formula=text))
         return library.mediate(formulas[:-1], formulas[-1], data, **keywords)
 

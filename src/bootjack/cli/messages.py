@@ -28,14 +28,14 @@ def flag(name: str, value: Any) -> str:
     return f"--{option} {shlex.join(words)}"
 
 
-def respell(message: str, option: Callable[[str, Any], str] = flag) -> str:
+def respell(message: str, option: Callable[[str, Any], str] = flag, reader: str = "shell") -> str:
     """For a reader who is not in Python. `option` words each keyword with its value."""
 
     def word(field: object) -> str:
         if isinstance(field, Either):
-            return respell(field.shell, option)
+            return respell(getattr(field, reader), option, reader)
         if isinstance(field, Particular):
-            return respell(field.text, option)
+            return respell(field.text, option, reader)
         return option(field.name, field.value) if isinstance(field, Keyword) else str(field)
 
     return worded(message, word)

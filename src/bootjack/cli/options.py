@@ -28,7 +28,7 @@ from bootjack.schemes.parametric import NAMES as FAMILIES
 from bootjack.schemes.scheme import SCHEMES, Scheme, scheme_named
 from bootjack.schemes.smoothed import KERNELS
 from bootjack.statistics.adjustment import Covariates
-from bootjack.statistics.catalog import built_ins
+from bootjack.statistics.catalog import built_ins, class_columns, take_text
 from bootjack.statistics.effects import NAMES
 from bootjack.statistics.tracing.expressions import split_name
 
@@ -202,11 +202,12 @@ class Design:
         str | None, option("A column that says how much of the population each row stands for.")
     ] = None
 
-    def roles(self, groups: Sequence[str], classes: Sequence[int]) -> Roles:
+    def roles(self, groups: Sequence[str] = (), statistics: Any = None, read: Any = None) -> Roles:
         clusters = self.cluster if isinstance(self.cluster, list) else [self.cluster]
         labels = [name for name in (*groups, self.strata, *clusters) if name is not None]
         weights = [w for w in (self.frequency_weights, self.sampling_weights) if w is not None]
-        return Roles(labels, weights, classes)
+        classes = class_columns(statistics, read)
+        return Roles(labels, weights, classes, is_mixed=take_text(statistics, read))
 
 
 @section("Reading the file", 6)

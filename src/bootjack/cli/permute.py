@@ -22,7 +22,7 @@ from bootjack.cli.options import (
 from bootjack.cli.output import KeptOutput
 from bootjack.inputs.files.source import noted
 from bootjack.results.presented import Presented
-from bootjack.statistics.catalog import class_columns, columns_read
+from bootjack.statistics.catalog import columns_read
 
 
 @section("What is shuffled", 1)
@@ -86,7 +86,7 @@ def permute(
     def work(keywords: dict[str, Any]) -> Presented:
         keywords |= given(design) | given(shuffled)
         by, read = shuffled.by, columns_read(statistics := keywords.get("statistic"), columns)
-        roles = design.roles([by] if by else [], class_columns(statistics, read))
+        roles = design.roles([by] if by else [], statistics, read)
         data = reading.read(file, read, roles)
         if by and shuffled.groups:
             keywords["groups"] = [find_label(data.others[by], name) for name in shuffled.groups]

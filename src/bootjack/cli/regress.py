@@ -100,10 +100,10 @@ class ModelDesign(Design):
         ),
     ] = None  # type: ignore[assignment]
 
-    def roles(self, groups: Sequence[str], classes: Sequence[int]) -> Roles:
+    def roles(self, groups: Sequence[str] = (), statistics: Any = None, read: Any = None) -> Roles:
         if len(self.cluster or ()) > 2:
             raise InputError(ONE_CLUSTERING)
-        return super().roles(groups, classes)
+        return super().roles(groups, statistics, read)
 
 
 @section("Resampling", 3)
@@ -144,7 +144,7 @@ def regress(
     def work(keywords: dict[str, Any]) -> Presented:
         shown.check()
         keywords["scheme"] = resampling.chosen()
-        roles = design.roles((), ())
+        roles = design.roles()
         numbers = [*roles.weights, *(name for name in (model.offset, model.weights) if name)]
         data = reading.open(file, words_in(formula), Roles(roles.labels, numbers, formula=formula))
         spelled = formula_as_written(formula, data.names)

@@ -70,14 +70,20 @@ def keyword(name: str, value: Any = ...) -> str:
 class Either:
     python: str
     shell: str
+    page: str
 
     def __str__(self) -> str:
         return self.python
 
 
-def either(*, python: str = "", shell: str = "") -> str:
-    """For advice that differs by more than the spelling of an option."""
-    return Message(Either(python, shell))
+def either(*, python: str = "", shell: str = "", page: str | None = None) -> str:
+    """For advice that differs by more than spelling. By default the page says it as the shell."""
+    return Message(Either(python, shell, shell if page is None else page))
+
+
+def off_the_page(advice: str) -> str:
+    """About an option that the page lacks."""
+    return either(python=advice, shell=advice, page="")
 
 
 class Mention(str):

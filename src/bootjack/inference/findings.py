@@ -8,7 +8,7 @@ import numpy as np
 
 from bootjack.core.arrays import Floats
 from bootjack.core.errors import Finding
-from bootjack.core.messages import keyword, number, particular
+from bootjack.core.messages import keyword, number, off_the_page, particular
 from bootjack.core.sample import Sample
 from bootjack.inference.evidence import Evidence
 from bootjack.inference.exact import OrderStatistics, arm_limits
@@ -329,7 +329,7 @@ def _open_limit(evidence: Evidence, name: str, sides: list[Side], setting: Setti
         if any(isinstance(arm, OrderStatistics) and 0 < arm.p < 1 for arm in arms):
             remedy = setting.more_rows(evidence)
         elif setting.can_simulate:
-            many = ", and so can MOutOfN with many rows" * (not evidence.term.is_contrast)
+            many = ", and so can m out of n with many rows" * (not evidence.term.is_contrast)
             remedy = f"A Parametric scheme can give a limit if you know the distribution{many}."
         else:
             remedy = "Report it as open."
@@ -381,7 +381,7 @@ def _few_resamples(
     if beyond < 5:
         needed = resamples_for(max(smallest, 1e-12), 10)
         other = (
-            "a lower level, or " + keyword("method", "scaled-t")
+            "a lower level" + off_the_page(", or " + keyword("method", "scaled-t"))
             if is_automatic
             else keyword("method", "auto")
         )

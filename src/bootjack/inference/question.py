@@ -11,7 +11,7 @@ import numpy as np
 
 from bootjack.core.arrays import Floats
 from bootjack.core.errors import InputError
-from bootjack.core.messages import keyword
+from bootjack.core.messages import keyword, off_the_page
 from bootjack.core.ordering import rising_order
 from bootjack.core.random.words import Stream, indices
 from bootjack.inference.evidence import Evidence
@@ -66,7 +66,7 @@ def require_resamples(n_resamples: int, tail: float, level: float, together: int
     least = resamples_for(tail)
     if n_resamples < least:
         scope = f" for {together:,} simultaneous intervals" * (together > 1)
-        apart = (", or " + keyword("simultaneous", False)) * (together > 1)
+        apart = off_the_page(", or " + keyword("simultaneous", False)) * (together > 1)
         raise InputError(
             f"{n_resamples:,} resamples cannot reach the level {level:.10g}{scope}. Use "
             + keyword("n_resamples")

@@ -152,7 +152,10 @@ def _tables(
         if reader.has_function:  # it would get numbers that were rounded as they were read
             read = data.columns.items()
             require_digits((Column(n, v, v) for n, v in read if v.dtype == np.float64), True)
-        vectors = [adopt(values, None, name) for name, values in data.columns.items()]
+        vectors = [
+            adopt(np.asarray(v) if reader.only_functions and v.dtype == object else v, None, name)
+            for name, v in data.columns.items()
+        ]
         others = beside.read(lambda _, name: adopt(data.others[name], None, name))
         return [Table("The sample", vectors, row_name=data.row_name, **others)]
     if isinstance(data, tuple) and data and isinstance(data[0], FileColumns):

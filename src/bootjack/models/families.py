@@ -113,5 +113,5 @@ def _separation(model: Regression, data: ModelData) -> InputError:
         if family.link == "logit"
         else ", or merge its level with another"
     )
-    remedy = f"Drop the term{penalty}." if names else "Collect data in which it varies."
+    remedy = "Drop the term" + penalty + "." if names else "Collect data in which it varies."
     return InputError(f"No finite estimate exists, because {cause}. " + remedy)

@@ -9,7 +9,7 @@ import numpy as np
 from bootjack.core.arrays import Flags, Floats, Weights
 from bootjack.core.errors import InputError
 from bootjack.core.jit import helper, kernel
-from bootjack.core.messages import keyword
+from bootjack.core.messages import keyword, off_the_page
 from bootjack.core.random.words import uniforms
 from bootjack.inference.terms import ScaleName
 from bootjack.models.algebra import inverses
@@ -241,7 +241,9 @@ class Binomial(_Linked):
     name = "binomial"
     code = LOGISTIC
     link = "logit"
-    support = "0 and 1, or shares of successes with the trials as " + keyword("weights")
+    support = "0 and 1" + off_the_page(
+        ", or shares of successes with the trials as " + keyword("weights")
+    )
 
     def allows(self, y: Floats) -> Flags:
         return (y >= 0) & (y <= 1)

@@ -46,7 +46,15 @@ def merged(findings: Sequence[Finding], about: Callable[[list[str]], str]) -> tu
             notes.append(Finding(code, message, remedy, not _is_mild(own), subject(own)))
         if rest := [finding for own in each[shown:] for finding in own]:
             message = f"There are {len(rest):,} more findings of that kind."
-            remedy = "See " + either(python="`findings`", shell="--format json") + "."
+            remedy = (
+                "See "
+                + either(
+                    python="`findings`",
+                    shell="--format json",
+                    page="`result.findings` after running the Python code below",
+                )
+                + "."
+            )
             notes.append(Finding(code, message, remedy, not _is_mild(rest), subject(rest)))
     return tuple(sorted(notes, key=lambda note: not note.serious))
 

@@ -10,7 +10,7 @@ import numpy as np
 from bootjack.core.arrays import Floats, Indices
 from bootjack.core.errors import Finding, InputError
 from bootjack.core.jit import kernel
-from bootjack.core.messages import joined_by, number
+from bootjack.core.messages import either, joined_by, number
 from bootjack.core.random.words import Stream, Word, fill_indices, word
 from bootjack.core.resamples import Demand, Resamples
 from bootjack.core.sample import Sample
@@ -23,11 +23,12 @@ from bootjack.schemes.scheme import Pilot, Population, Scheme, register
 _FEWEST_ROWS = 10
 _ENOUGH_ROWS = 100
 _SLOWEST = 0.05
+_GIVE_RATE = "If you know the rate at which the estimate converges, pass it to the scheme."
 _NO_RATE = Finding(
     "method-changed",
     "Larger samples do not seem to settle on a value, so the population may have no end on that "
     "side.",
-    "If you know the rate at which the estimate converges, pass it to the scheme.",
+    either(python=_GIVE_RATE, shell=_GIVE_RATE, page="Report that limit as open."),
 )
 
 

@@ -98,6 +98,11 @@ def class_columns(statistics: Sequence[Statistic] | None, columns: Any = None) -
     return sorted({k for own in statistics or () for k in own.class_columns(columns or ())})
 
 
+def take_text(statistics: Sequence[Statistic] | None, columns: Any) -> bool:
+    """Whether any of these columns may hold text, as they may for the user's own functions."""
+    return bool(statistics and columns) and all(type(s) is UserFunction for s in statistics or ())
+
+
 def _parse(text: str) -> Statistic:
     """A name, with any options in brackets: "median", "quantile(0.1, 0.9)"."""
     name = built_in_name(text)

@@ -227,7 +227,7 @@ def with_empty_cell(term: Term, x: Floats, y: Floats) -> Term:
     message = "Both columns take two values, and one of the four combinations never occurs."
     remedy = (
         "Compare the two proportions with "
-        + either(python="`compare`", shell="bootjack compare")
+        + either(python="`compare`", shell="bootjack compare", page="“Compare two groups”")
         + "."
     )
     return replace(term, obstacle=Finding("empty-cell", message, remedy, serious=True))

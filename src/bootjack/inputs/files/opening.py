@@ -53,17 +53,17 @@ def opener_of(
     data: Buffer,
     form: Form | None,
     names: Sequence[str] = (),
-    admit: Admit = lambda rows, columns: None,
+    admit: Admit | None = None,
 ) -> Opener:
     """For the contents of a file, in memory. The `names` of columns help to choose a sheet."""
     kind = kind_of(data)
     if kind == "a workbook":
         text, form = _sheet_text(bytes(data), names, form or Form())
-        return text_opener(title, owned(text), form)
+        return text_opener(title, owned(text), form, admit)
     _require_no_form(kind, form)
     if kind in ("text", "gzip"):  # which, packed twice, is no plain text
-        return text_opener(title, data, form or Form())
-    return typed_opener(title, kind, data, bool(form), admit)
+        return text_opener(title, data, form or Form(), admit)
+    return typed_opener(title, kind, data, bool(form), admit or (lambda rows, columns: None))
 
 
 def _require_no_form(kind: str, form: Form | None) -> None:

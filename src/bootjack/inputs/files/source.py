@@ -82,7 +82,7 @@ class Source(ABC):
 Opener: TypeAlias = Callable[[Sequence[str], Roles], Source]
 """Gives the wanted columns of a file. What does not depend on them has been done already."""
 Admit: TypeAlias = Callable[[int, int], None]
-"""Gets the rows and columns of a table before it is all unpacked, and raises to refuse them."""
+"""Gets the rows and columns of a table as soon as they are known, and raises to refuse them."""
 
 
 @dataclass(eq=False)

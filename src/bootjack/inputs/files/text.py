@@ -39,8 +39,8 @@ from bootjack.inputs.files.cells import (
     take,
 )
 from bootjack.inputs.files.form import Decimal, FileError, Form, Remedy, Roles, hits
-from bootjack.inputs.files.layout import ONE_COLUMN, choose, each_line, find_layout
-from bootjack.inputs.files.source import Opener, Source, faults_of, stamp, unchanged
+from bootjack.inputs.files.layout import ONE_COLUMN, Layout, choose, each_line, find_layout
+from bootjack.inputs.files.source import Admit, Opener, Source, faults_of, stamp, unchanged
 from bootjack.inputs.files.summaries import summary_lines
 from bootjack.inputs.tables import FileColumns, Note
 
@@ -50,34 +50,40 @@ _TOP_BYTES, _MAPPED_SIZE = 1 << 20, 1 << 22
 _ENCODINGS = {"utf-16": "UTF-16", "sloppy-windows-1252": "Windows-1252", "macroman": "Mac Roman"}
 
 
-def text_opener(title: str, data: Buffer, form: Form) -> Opener:
+def text_opener(title: str, data: Buffer, form: Form, admit: Admit | None = None) -> Opener:
     text, guess = as_text(data, form.encoding)
     text = _without_lines(text, form.skip_lines)
     if (column := _standing(text)) is not None:
         text, form = column, replace(form, header=bool(form.header))
-    return partial(Text, title, text, guess, form)
+
+    def source(wanted: Sequence[str], roles: Roles) -> Source:
+        layout = find_layout(text, [*wanted, *roles.names], form)
+        below = text[_length(text, layout.first_line - 1) :]
+        if admit:
+            admit(len(Lines(below)), len(layout.data_columns()))
+        return Text(title, layout, wanted, roles, form, guess, below)
+
+    return source
 
 
 class Text(Source):
-    """A text in memory, which is one partition. `guess` names its encoding, as `as_text` does."""
+    """A text in memory, which is one partition."""
 
     partitions = 1
     _has_gaps = True
 
     def __init__(
-        self, title: str, text: Buffer, guess: str, form: Form, wanted: Sequence[str], roles: Roles
+        self,
+        title: str,
+        layout: Layout,
+        wanted: Sequence[str],
+        roles: Roles,
+        form: Form,
+        guess: str,
+        below: Buffer = None,
     ) -> None:
-        self._lay_out(title, text, wanted, roles, form)
-        self._below, self._guess = text[_length(text, self._layout.first_line - 1) :], guess
-
-    @lazy
-    def rows(self) -> int:  # type: ignore[override]
-        return len(Lines(self._below))
-
-    def _lay_out(
-        self, title: str, top: Buffer, wanted: Sequence[str], roles: Roles, form: Form
-    ) -> None:
-        self._layout = layout = find_layout(top, [*wanted, *roles.names], form)
+        """`guess` names the encoding, as `as_text` does, and `below` is all below the header."""
+        self._layout, self._guess, self._below = layout, guess, below
         self.title, self._form, separator = title, form, layout.separator
         self._head_end = layout.first_line + min(
             HEAD_LINES, _HEAD_CELLS // len(layout.header) + 300
@@ -310,9 +316,10 @@ class LargeText(Text):
         self._has_total = self._has_gaps = False
         with path.open("rb") as file:
             start = owned(file.read(_TOP_BYTES) + file.readline(_TOP_BYTES))
-            top, self._guess = as_text(start, form.encoding)
+            top, guess = as_text(start, form.encoding)
             skipped = [n for n in form.skip_lines if n <= len(Lines(top))]
-            self._lay_out(title, _without_lines(top, skipped), wanted, roles, form)
+            layout = find_layout(_without_lines(top, skipped), [*wanted, *roles.names], form)
+            super().__init__(title, layout, wanted, roles, form, guess)
             file.seek(0)
             for _ in range(self._layout.first_line - 1):
                 file.readline()

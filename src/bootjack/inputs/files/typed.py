@@ -147,7 +147,9 @@ class _InMemory(Typed):
 
 def typed_opener(title: str, kind: str, data: Buffer, as_text: bool, admit: Admit) -> Opener:
     with _read_as(kind):
-        return partial(_InMemory, title, kind, _READERS[kind](data, admit), as_text)
+        table = _READERS[kind](data, admit)
+    admit(table.rows, len(table.schema))
+    return partial(_InMemory, title, kind, table, as_text)
 
 
 @contextmanager
@@ -182,7 +184,15 @@ def _feather(data: Buffer, admit: Admit) -> _Table:
     for batch in map(file.get_batch, range(file.num_record_batches)):
         admit(rows := rows + len(batch), batch.num_columns)
         batches.append(batch)
-    return _whole(pa.Table.from_batches(batches, file.schema))
+    schema = pa.schema([field.with_type(_without_views(field.type)) for field in file.schema])
+    return _whole(pa.Table.from_batches(batches, file.schema).cast(schema))
+
+
+def _without_views(kind: Any) -> Any:
+    """Polars writes text as views, with which Arrow can do little."""
+    if pa.types.is_dictionary(kind):
+        return pa.dictionary(pa.int32(), _without_views(kind.value_type), kind.ordered)
+    return pa.large_string() if pa.types.is_string_view(kind) else kind
 
 
 def _json(data: Buffer, admit: Admit) -> _Table:
