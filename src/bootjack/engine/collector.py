@@ -252,7 +252,10 @@ class Collector:
         # Summaries are rounded chunk by chunk, so the chunks must not depend on the workers.
         estimator = self.estimator
         is_users = estimator.cost.runs_user_code and not deletions.is_formula
-        chunk = 16 if is_users else deletions.at_once or max(256, 65536 // len(estimator.terms))
+        calls = 1024 if estimator.cost.is_batched else 16
+        chunk = deletions.at_once or (
+            calls if is_users else max(256, 65536 // len(estimator.terms))
+        )
         workers, progress = self.run.threads([estimator]), self.run.progress
         each = float(is_users)  # only those are foretold, by `costly_deletions`
         return repeat(job, deletions.count, chunk, workers, progress, is_python=is_users, each=each)

@@ -270,6 +270,7 @@ class Called(Recomputing):
 
     def __init__(self, statistic: UserFunction, samples: Sequence[Sample]) -> None:
         super().__init__(samples)
+        self.deletions_at_once = 16  # each is a call, which may be slow
         function = statistic.wrapped(samples)
         self._as_written, self._samples = function, samples
         self._name = statistic.name or repr(function)
