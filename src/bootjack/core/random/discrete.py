@@ -138,11 +138,14 @@ def _fill_poisson(
     a, b, c = np.uint16(table[0] - 1), np.uint16(table[1] - 1), np.uint16(table[2] - 1)
     d, e, f = np.uint16(table[3] - 1), np.uint16(table[4] - 1), np.uint16(table[5] - 1)
     for i in range(padded):
+        # Each choice is one masked move, where adding up the comparisons would take two steps.
         u = bits[i]
-        # Narrowed to bytes at once, every comparison would be narrowed on its own.
-        bits[i] = (u > a) + (u > b) + (u > c) + (u > d) + (u > e) + (u > f)
-    for i in range(padded):
-        counts[i] = bits[i]
+        drawn = np.uint16(u > a)
+        drawn = np.uint16(2) if u > b else drawn
+        drawn = np.uint16(3) if u > c else drawn
+        drawn = np.uint16(4) if u > d else drawn
+        drawn = np.uint16(5) if u > e else drawn
+        counts[i] = np.uint16(6) if u > f else drawn
     for i in range(STRIDE):
         counts[np.uint64(n + i)] = 0
     total = np.uint16(0)
