@@ -83,7 +83,9 @@ def test_the_joint_distribution_is_that_in_memory(folder):
     assert pickle.loads(pickle.dumps(streamed)).interval("bca").low.shape == (len(MIXED),)
 
 
-def test_a_quantile_and_the_share_below_it_never_disagree(folder):
+@pytest.mark.parametrize("rows_a_cell", [1, 1024, N], ids=["all split", "some", "none"])
+def test_a_quantile_and_the_share_below_it_never_disagree(folder, monkeypatch, rows_a_cell):
+    monkeypatch.setattr("bootjack.streaming.rows._ROWS_A_CELL", rows_a_cell)
     cut = float(DATA.y.quantile(0.9, "lower")) + 1e-9
     terms = {"below": f"sum(y < {cut})", "q": f"quantile(y, {27_000 / (N - 1)})", "x": "median(x)"}
     below, q, _ = bj.bootstrap(folder, terms, **SEEDED).replicates.T

@@ -300,7 +300,9 @@ def test_standard_errors_cost_no_digits(tmp_path, name, a, b):
 def test_shares_of_more_rows_than_a_machine_holds():
     edges = np.cumsum([0, 10**12, 1, 3 * 10**11, 7, 10**9])
     every = np.full(2000, edges[-1])
-    shares = np.array([draws.share_of(Stream("test"), every, edges, k) for k in range(5)])
+    shares = np.array(
+        [draws.Share(Stream("test"), every).of_part(edges, k).draws for k in range(5)]
+    )
     assert_array_equal(shares.sum(axis=0), every)
     chances = np.diff(edges) / edges[-1]
     errors = np.sqrt(edges[-1] * chances * (1 - chances) / every.size)

@@ -6,6 +6,7 @@ and a piece finds its own share from the seed, without a table of the others'.
 """
 
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
 
@@ -21,8 +22,32 @@ from bootjack.streaming.survey import Tally
 
 T = TypeVar("T")
 
-Share = Callable[[Sample], Iterator[Resamples]]
-"""The draws that fall in one piece or in some of its rows, a few resamples at a time."""
+
+@dataclass(frozen=True)
+class Share:
+    """How many of each resample's draws fall in some rows, within which they are uniform."""
+
+    stream: Stream
+    draws: Indices
+
+    def of_part(self, edges: Indices, part: int) -> "Share":
+        """That of the rows between `edges[part]` and the next edge."""
+        low, high, draws = 0, len(edges) - 1, self.draws
+        while high - low > 1:
+            middle = (low + high) // 2
+            chance = (edges[middle] - edges[low]) / (edges[high] - edges[low])
+            below = self.stream.child(f"{low}-{high}").generator().binomial(draws, chance)
+            low, high, draws = (
+                (low, middle, below) if part < middle else (middle, high, draws - below)
+            )
+        return Share(self.stream.child(part), draws)
+
+    def batches(self, sample: Sample, fewest: int = 128) -> Iterator[Resamples]:
+        """A few resamples at a time, if the sample holds just those rows."""
+        batch = max((1 << 22) // sample.n, fewest)
+        for start in range(0, self.draws.size, batch):
+            sizes: Any = self.draws[start : start + batch]
+            yield BlockedCounts(sample, start, start + sizes.size, sizes, None, self.stream)
 
 
 def over_resamples(
@@ -42,10 +67,13 @@ def over_resamples(
         reduce: Callable[[Share, Piece], T], own: Stream, at: Indices, edges: Indices, piece: Piece
     ) -> T:
         k = int(at.searchsorted(piece.partition))
-        draws = share_of(own, np.full(count, edges[-1]), edges, k)
-        size, own = edges[k + 1] - edges[k], own.child(k)
-        draws = share_of(own, draws, np.append(np.arange(0, size, rows), size), piece.slice_number)
-        return reduce(partial(batches, own.child(piece.slice_number), draws, piece.n), piece)
+        share, size = (
+            Share(own, np.full(count, edges[-1])).of_part(edges, k),
+            edges[k + 1] - edges[k],
+        )
+        return reduce(
+            share.of_part(np.append(np.arange(0, size, rows), size), piece.slice_number), piece
+        )
 
     drawing = {}
     for label, reduce in reducers.items():
@@ -59,29 +87,6 @@ def require_room_for_resamples(count: int, sums: int) -> None:
     require_room_for_sums(
         count * sums, f"{count:,} resamples", "Use fewer resamples, terms or groups."
     )
-
-
-def share_of(stream: Stream, draws: Indices, edges: Indices, part: int) -> Indices:
-    """How many of each resample's `draws` fall between `edges[part]` and the next edge."""
-    low, high = 0, len(edges) - 1
-    while high - low > 1:
-        middle = (low + high) // 2
-        chance = (edges[middle] - edges[low]) / (edges[high] - edges[low])
-        below = stream.child(f"{low}-{high}").generator().binomial(draws, chance)
-        low, high, draws = (low, middle, below) if part < middle else (middle, high, draws - below)
-    return draws
-
-
-def batches(
-    stream: Stream, draws: Indices, among: int, sample: Sample, fewest: int = 128
-) -> Iterator[Resamples]:
-    """Of `draws` from `among` rows, those that fall in the sample."""
-    if sample.n < among:
-        draws = share_of(stream.child("some"), draws, np.array([0, sample.n, among]), 0)
-    batch = max((1 << 22) // sample.n, fewest)
-    for start in range(0, draws.size, batch):
-        sizes: Any = draws[start : start + batch]
-        yield BlockedCounts(sample, start, start + sizes.size, sizes, None, stream)
 
 
 def merge_summaries(*parts: Floats) -> Floats:

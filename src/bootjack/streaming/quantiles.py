@@ -71,7 +71,8 @@ class _Bracket:
 class _Seen:
     counts: Indices
     """Below the bracket, at its low end, inside, and at its high end."""
-    values: Floats
+    values: list[Floats]
+    """Of each piece, some or all of those inside."""
 
 
 def find_bands(
@@ -154,19 +155,19 @@ def _look(brackets: Mapping[int, _Bracket], stream: Stream, piece: Piece) -> dic
     for k, bracket in brackets.items():
         values = values_of(bracket.column)
         low, high = bracket.low, bracket.high
-        within = values[(values >= low) & (values <= high)]
-        inside = within[(within > low) & (within < high)]
-        below, at_low = np.count_nonzero(values < low), np.count_nonzero(within == low)
-        counts = np.array([below, at_low, inside.size, within.size - inside.size - at_low])
+        is_inside = (values > low) & (values < high)
+        places = (values < low, values == low, is_inside, (values == high) & (high > low))
+        counts = np.array([np.count_nonzero(own) for own in places])
+        inside = values if counts[2] == values.size else values.take(np.flatnonzero(is_inside))
         if bracket.inside > bracket.room:
             size = generator.binomial(inside.size, bracket.room / bracket.inside)
             inside = generator.choice(inside, size)
-        seen[k] = _Seen(counts, inside)
+        seen[k] = _Seen(counts, [inside])
     return seen
 
 
 def _merge_seen(a: dict[int, _Seen], b: dict[int, _Seen]) -> dict[int, _Seen]:
-    return {k: _Seen(a[k].counts + b[k].counts, np.append(a[k].values, b[k].values)) for k in a}
+    return {k: _Seen(a[k].counts + b[k].counts, a[k].values + b[k].values) for k in a}
 
 
 def _narrowed(bracket: _Bracket, seen: _Seen) -> Band | _Bracket | None:
@@ -176,13 +177,13 @@ def _narrowed(bracket: _Bracket, seen: _Seen) -> Band | _Bracket | None:
     if ranks.start < below or ranks.stop > first + inside + at_high:
         return None
     if bracket.inside <= bracket.room or not inside:
-        values, copies = np.unique(seen.values, return_counts=True)
+        values, copies = np.unique(np.concatenate(seen.values), return_counts=True)
         values = np.concatenate([[bracket.low], values, [bracket.high]])
         copies = np.concatenate([[at_low], copies, [at_high]])
         values, ends = values[copies > 0], below + np.cumsum(copies[copies > 0])
         a, b = ends.searchsorted([ranks[0], ranks[-1]], "right")
         return Band(ranks, values[a : b + 1].copy(), ends[a : b + 1].copy())
-    values, size = np.sort(seen.values), seen.values.size
+    size = (values := np.sort(np.concatenate(seen.values))).size
     margin = 3 * math.sqrt(size) + 1  # at least four standard deviations of a rank in the sample
     a = min(math.floor((ranks.start - first) / inside * size - margin), size - 1)
     b = max(math.ceil((ranks.stop - first) / inside * size + margin), 0)

@@ -320,7 +320,7 @@ def _normal_equations(design: DesignMatrix, count: int, share: Share, piece: Pie
     whole = design.batch(piece)
     p, is_weighted = len(whole.x), "weights" in design.roles
     gradients, hessians = np.zeros((count, p)), np.zeros((count, p, p))
-    for resamples in share(piece.sample):
+    for resamples in share.batches(piece.sample):
         at, zeros = slice(resamples.start, resamples.stop), np.zeros((resamples.count, p))
         for tile, counts in _tiles(whole, resamples):
             drawn = replace(tile, weights=counts * tile.weights if is_weighted else counts)
@@ -334,7 +334,7 @@ def _meat(
     design: DesignMatrix, changes: Floats, breads: Floats, share: Share, piece: Piece
 ) -> list[Floats]:
     whole, meats = design.batch(piece), np.zeros_like(breads)
-    for resamples in share(piece.sample):
+    for resamples in share.batches(piece.sample):
         at = slice(resamples.start, resamples.stop)
         for tile, counts in _tiles(whole, resamples):
             scores = tile.weights * (tile.y - tile.predictors(changes[at]))

@@ -1,7 +1,7 @@
 """Independent rows: one pass draws resamples that all sums and quantiles of a group share.
 
 The rows inside the quantiles' bands are set apart, and held in memory as one more piece. Of any
-other row a quantile need only know between which bands it lies, so there it too reads sums. Those
+other row a quantile need only know between which bands it lies, so there it reads counts. Those
 rows' draws leave a number for the rows in memory, within which they are uniform as in any piece.
 """
 
@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from bootjack.core.arrays import Flags, Floats, Weights
+from bootjack.core.arrays import Flags, Floats, Indices, Weights
 from bootjack.core.design import Design
 from bootjack.core.random.words import Stream
 from bootjack.core.resamples import AsWeights, Demand, Resamples
@@ -23,7 +23,7 @@ from bootjack.statistics.ranked import Ranked
 from bootjack.statistics.statistic import Deletions, Estimator
 from bootjack.statistics.sums import SumEstimator
 from bootjack.statistics.tracing.streamed import OfQuantiles, Ordered
-from bootjack.streaming.draws import Share, batches, merge_summaries, over_resamples, placed
+from bootjack.streaming.draws import Share, merge_summaries, over_resamples, placed
 from bootjack.streaming.passes import Passes, Piece, added
 from bootjack.streaming.quantiles import BandEstimator, Bands, ByRank, Reads, require_room_to_keep
 from bootjack.streaming.samples import summarised
@@ -31,6 +31,7 @@ from bootjack.streaming.sums import Reducer
 from bootjack.streaming.survey import PlacedRows, Tally
 
 _CELLS = 1 << 18
+_ROWS_A_CELL = 1024
 
 
 class Part(NamedTuple):
@@ -122,40 +123,61 @@ class RowsOfGroup:
         self, totals: Sequence[Floats], count: int, with_squares: bool, share: Share, piece: Piece
     ) -> _Drawn:
         """The sums leave out the rows inside the bands."""
-        features = self._features(piece)
-        summaries = self._left_out(features, totals, piece)
-        if (is_inside := self._is_inside(piece)).any():
-            piece = piece.only(np.flatnonzero(~is_inside))
-            features = self._features(piece) if piece.n else []
-        sums = np.zeros((self.edges(with_squares)[-1], count))
-        if piece.n and count:
-            flags = [c(piece.sample) <= cuts[:, None] for c, cuts in self.cuts.items()]
-            flags += [np.ones((1, piece.n), bool)] * bool(flags)
-            summed = self._summed(features, piece.n, with_squares, flags)
-            for own in share(piece.sample):
-                sums[:, own.start : own.stop] = summed.of(own)[:, 0]
-        return _Drawn(sums, summaries)
+        edges = self.edges(with_squares)
+        sums, first = np.zeros((edges[-1], count)), edges[len(self.parts)]
+        for rows, own in self._cells(piece, share) if count else ():
+            every = np.ones((1 if self.cuts else 0, rows.n), bool)
+            flags = np.concatenate([*self._up_to_cuts(rows), every])
+            is_always = flags.all(axis=1)
+            sums[first:][is_always] += own.draws
+            varying = np.flatnonzero(flags.any(axis=1) & ~is_always)
+            if (summed := np.append(np.arange(first), first + varying)).size:
+                features = self._summed(rows, with_squares, flags[varying])
+                for drawn in own.batches(rows.sample):
+                    sums[summed, drawn.start : drawn.stop] += np.concatenate(features.of(drawn))
+        return _Drawn(sums, self._left_out(totals, piece))
+
+    def _up_to_cuts(self, piece: Piece) -> list[Flags]:
+        """For each column: (cuts, rows)."""
+        return [column(piece.sample) <= cuts[:, None] for column, cuts in self.cuts.items()]
+
+    def _cells(self, piece: Piece, share: Share) -> Iterator[tuple[Piece, Share]]:
+        """The rows outside the bands, split by the cuts of as many columns as leave large cells.
+
+        A cell's share of the draws is then its count for those cuts, with nothing to add up.
+        """
+        if not self.cuts:
+            yield piece, share
+            return
+        cell, count = np.zeros(piece.n, np.uint16), 1
+        for flags in self._up_to_cuts(piece):
+            if count * (kinds := len(flags) + 1) <= piece.n // _ROWS_A_CELL:
+                cell, count = cell * kinds + flags.sum(axis=0, dtype=np.uint16), count * kinds
+        cell[self._is_inside(piece)] = count
+        order = cell.argsort(kind="stable")
+        starts = np.cumsum([0, *np.bincount(cell, minlength=count + 1)])
+        edges = np.unique(starts)
+        for k in range(edges.searchsorted(starts[count])):
+            yield piece.only(order[edges[k] : edges[k + 1]]), share.of_part(edges, k)
 
     def _features(self, piece: Piece) -> list[Features | None]:
         return [part.reducer.features(piece) if part.reducer else None for part in self.parts]
 
-    def _summed(
-        self, features: Sequence[Features | None], n: int, with_squares: bool, flags: Sequence[Any]
-    ) -> Features:
+    def _summed(self, piece: Piece, with_squares: bool, flags: Any = ()) -> Features:
+        """Every part's features, and then the `flags`."""
+        n, count = piece.n, self.edges(with_squares)[len(self.parts)]
         each = [
             part.reducer.with_squares(own, 0, n) if with_squares and not part.quantiles else own
-            for part, own in zip(self.parts, features, strict=True)
+            for part, own in zip(self.parts, self._features(piece), strict=True)
             if part.reducer and own
         ]
-        each += [Features(Design(n), 1, [()] * len(own), own[None]) for own in flags]
-        return _Together(n, each, self.edges(with_squares)[len(self.parts) + len(flags)])
+        each += [Features(Design(n), 1, [()] * len(flags), flags[None])] if len(flags) else []
+        return _Together(n, each, count + len(flags)) if each[1:] else each[0]
 
-    def _left_out(
-        self, features: Sequence[Features | None], totals: Sequence[Floats], piece: Piece
-    ) -> list[Floats]:
+    def _left_out(self, totals: Sequence[Floats], piece: Piece) -> list[Floats]:
         """The jackknife's summaries for a piece's rows, each left out of all."""
         columns, chunks = {column: column(piece.sample) for column in self.bands}, []
-        step = max(_CELLS // self.edges(False)[-1] // 2, 4096)
+        features, step = self._features(piece), max(_CELLS // self.edges(False)[-1] // 2, 4096)
         for a in range(0, piece.n, step):
             b, chunk = min(a + step, piece.n), []
             ranked = {c: self.bands[c].without(values[a:b]) for c, values in columns.items()}
@@ -199,10 +221,10 @@ class RowsOfGroup:
             yield slice(None), np.zeros((sums.shape[1], 0), np.uint8)
             return
         count, draws = self.edges(with_squares)[len(self.parts)], self.n - sums[-1].astype(np.intp)
-        summed = self._summed(self._features(piece), piece.n, with_squares, []) if count else None
-        for own in batches(stream, draws, piece.n, piece.sample, fewest=1):
+        summed = self._summed(piece, with_squares) if count else None
+        for own in Share(stream, draws).batches(piece.sample, fewest=1):
             if summed:
-                sums[:count, own.start : own.stop] += summed.of(own)[:, 0]
+                sums[:count, own.start : own.stop] += np.concatenate(summed.of(own))
             yield slice(own.start, own.stop), cast(AsWeights, own).unit_weights()
 
     def _steps(self, column: Ordered, piece: Piece) -> Callable[[Floats, Weights], Ranked]:
@@ -216,11 +238,20 @@ class RowsOfGroup:
         def ranked(others: Floats, weights: Weights) -> Ranked:
             passed = np.zeros((len(weights), piece.n + 1), np.int64)
             np.cumsum(weights.take(order, axis=1), axis=1, out=passed[:, 1:])
-            up_to = passed.take(ends, axis=1) + others.T.astype(np.int64).take(cuts, axis=1)
-            most = max(levels.size - 2, 0)
-            return ByRank(
-                up_to[:, -1], lambda r: levels[(up_to <= r[:, None]).sum(1).clip(0, most)]
-            )
+            resamples = np.arange(len(weights))
+
+            def up_to(level: Any) -> Any:
+                return passed[resamples, ends[level]] + others[cuts[level], resamples]
+
+            def at(ranks: Indices) -> Floats:
+                """By bisection, for the first level that has more rows than that up to it."""
+                first, last = np.zeros(len(weights), np.intp), max(levels.size - 2, 0)
+                for bit in reversed(range(last.bit_length())):
+                    further = np.minimum(first + (1 << bit), last)
+                    first = np.where(up_to(further - 1) <= ranks, further, first)
+                return levels[first]
+
+            return ByRank(up_to(-1).astype(np.int64), at)
 
         return ranked
 
