@@ -100,7 +100,7 @@ def _parsed(app: App, arguments: Sequence[str]) -> Any:
 
 def _spare_collections() -> None:
     """Searching Numba's many objects for garbage, at import and at exit, slows a short run."""
-    gc.set_threshold(200_000)
+    gc.set_threshold(600_000)  # more than the imports make
     atexit.register(gc.freeze)
 
 

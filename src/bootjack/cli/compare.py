@@ -129,6 +129,8 @@ def by_label(
     rows: list[Indices] = [np.flatnonzero(labels == name) for name in names]
     if pair_by is not None:
         rows = _matched(data, data.others[pair_by], rows)
+    else:
+        require_separate_series(keywords.get("scheme"), *rows)
     return [Arm(name, some_rows(data, own)) for name, own in zip(names, rows, strict=True)]
 
 
@@ -197,11 +199,7 @@ class Arms:
             data = reading.open(file, self.columns, with_covariates(roles, keywords["adjust"]))
             if self.pair_by or self.adjust:
                 data = loaded(data, PAIRED if self.pair_by else ADJUSTED)
-            arms = by_label(data, self.by, self.groups, self.pair_by, keywords)
-            if self.pair_by is None and not isinstance(data, Source):
-                rows = (np.flatnonzero(data.others[self.by] == arm.name) for arm in arms)
-                require_separate_series(keywords["scheme"], *rows)
-            return arms
+            return by_label(data, self.by, self.groups, self.pair_by, keywords)
         names, sides = self.columns, None
         if self.columns and self.against:  # the arms may share a column, such as the truth
             distinct = {folded(name): name for name in [*self.columns, *self.against]}
