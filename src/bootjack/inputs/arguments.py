@@ -287,6 +287,10 @@ class Labels(Array):
         return Labels(self.native[rows], self.names)
 
 
+def as_labels(column: Argument) -> Labels:
+    return Labels(exact(column), column.names)
+
+
 def exact(argument: Argument, index: int = 0) -> Any:
     """A column that keeps its integers, its time zone and the order of its categories."""
     import pandas as pd

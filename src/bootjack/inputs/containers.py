@@ -327,6 +327,8 @@ class Columnar(Argument):
         return series.to_numpy()
 
     def missing(self, index: int) -> Flags:
+        if str((series := self.series[index]).dtype) == "String":  # which is slow to convert
+            return np.asarray(series.is_null().to_numpy())
         return missing_in(self.column(index))
 
     @lazy

@@ -23,7 +23,7 @@ ONE_CLUSTERING = (
 )
 SECOND_CLUSTER = "cluster[1]"
 """The role of a regression's second clustering."""
-LABEL_ROLES = frozenset({"by", "strata", "cluster", SECOND_CLUSTER})
+LABEL_ROLES = frozenset({"strata", "cluster", SECOND_CLUSTER})
 """The columns of all other roles hold numbers."""
 
 
@@ -221,15 +221,6 @@ class Split:
     unlabelled: int
 
 
-def _labels(column: Argument) -> Any:
-    """The categories of a pandas column have an order of their own."""
-    if column.labels is not None:
-        series = column.native if column.is_vector else column.native.iloc[:, 0]
-        if series.dtype == "category":
-            return series.array
-    return column.column(0)
-
-
 def split(by: Sequence[Argument], incomplete: Flags | None) -> Split:
     has_label = ~np.any([column.missing(0) for column in by], axis=0)
     if not has_label.any():
@@ -237,7 +228,7 @@ def split(by: Sequence[Argument], incomplete: Flags | None) -> Split:
             "No row has a group label. Check the column named in " + keyword("by") + "."
         )
     labelled = slice(None) if has_label.all() else has_label  # a slice copies nothing
-    codes, labels = _numbered([_labels(column)[labelled] for column in by])
+    codes, labels = _numbered([column.column(0)[labelled] for column in by])
     if len(labels) > MAX_GROUPS:
         raise InputError(
             keyword("by")

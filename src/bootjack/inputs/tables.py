@@ -14,11 +14,10 @@ from bootjack.core.messages import keyword
 from bootjack.core.rounding import Column, require_digits
 from bootjack.core.sample import Agreement, Argument
 from bootjack.inputs.arguments import (
-    Labels,
     adopt,
+    as_labels,
     collected,
     column_names,
-    exact,
     require_aligned,
     vectors_of,
 )
@@ -109,9 +108,12 @@ class _Beside:
 
     def read(self, column: Callable[[str, Any], Argument]) -> dict[str, Any]:
         """As the fields of a table. `column` gets each one's role, and what was given for it."""
+        roles = {role: column(role, given) for role, given in self.roles.items()}
         return {
-            "roles": {role: column(role, given) for role, given in self.roles.items()},
-            "by": [column("by", given) for given in self.by],
+            "roles": {
+                role: as_labels(c) if role in LABEL_ROLES else c for role, c in roles.items()
+            },
+            "by": [as_labels(column("by", given)) for given in self.by],
             "covariates": {key: column(key, given) for key, given in self.covariates.items()},
         }
 
@@ -250,7 +252,7 @@ def _table(
 
     def read(role: str, given: Any) -> Argument:
         others.append((role, column := _role(role, given, parts[0])))
-        return Labels(exact(column), column.names) if role in LABEL_ROLES else column
+        return column
 
     fields, named = beside.read(read), beside.names
     if named and columns is None and not reader.has_function:

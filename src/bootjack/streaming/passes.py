@@ -19,7 +19,7 @@ from bootjack.core.machine import available_cores
 from bootjack.core.process_wide import single_threaded
 from bootjack.core.sample import Argument, Sample
 from bootjack.engine.loop import given_backend, repeat
-from bootjack.inputs.arguments import Labels, borrow, exact
+from bootjack.inputs.arguments import as_labels, borrow
 from bootjack.inputs.designs import split
 from bootjack.inputs.files.dask_frames import FrameSource
 from bootjack.inputs.files.source import Source, length, pairwise, some_rows
@@ -76,7 +76,7 @@ class Cutter:
         """Without `by`, the one group's label is None. Rows without a label are in no group."""
         if not length(data):
             return {}
-        by = [Labels(exact(a), a.names) for a in _arguments(data.others, self.by).values()]
+        by = [as_labels(a) for a in _arguments(data.others, self.by).values()]
         roles = [name for name in data.others if name == self.cluster or name not in self.by]
         data = replace(data, others={name: data.others[name] for name in roles})
         table = Table(

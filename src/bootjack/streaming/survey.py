@@ -16,8 +16,8 @@ from bootjack.core.arrays import Indices
 from bootjack.core.design import Design
 from bootjack.core.errors import InputError
 from bootjack.core.sample import as_floats
-from bootjack.inputs.arguments import borrow
-from bootjack.inputs.designs import MAX_GROUPS, encode, split
+from bootjack.inputs.arguments import as_labels, borrow
+from bootjack.inputs.designs import MAX_GROUPS, crossing, encode, split
 from bootjack.inputs.files.source import end_to_end, joined, length, some_rows
 from bootjack.inputs.tables import FileColumns, kept_name
 from bootjack.statistics.statistic import Estimator
@@ -82,10 +82,7 @@ def sketch(
 
 def _first_of_each(columns: Sequence[Any]) -> Indices:
     """A row for each combination of labels."""
-    codes = encode(columns[0])[0]
-    for column in columns[1:]:
-        codes = encode(codes.astype(np.int64) * len(codes) + encode(column)[0])[0]
-    return first_rows(codes)[:MOST_CLASSES]
+    return first_rows(crossing([encode(column)[0] for column in columns])[0])[:MOST_CLASSES]
 
 
 def _telling_rows(data: FileColumns, watch: Watch) -> Indices:
@@ -217,7 +214,11 @@ def _in_order(found: Survey) -> list[Any]:
     labels = list(found.groups)
     columns = zip(*labels, strict=True) if len(found.kinds) > 1 else [labels]
     by = [
-        borrow(pd.Series(column, dtype=kind.dtype if kind.dtype == "category" else object), "by")
+        as_labels(
+            borrow(
+                pd.Series(column, dtype=kind.dtype if kind.dtype == "category" else object), "by"
+            )
+        )
         for column, kind in zip(columns, found.kinds, strict=True)
     ]
     return [labels[rows[0]] for rows in split(by, None).rows]
