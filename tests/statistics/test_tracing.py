@@ -1,6 +1,7 @@
 """A compiled function is the function: every replicate is its value on that resample."""
 
 import functools
+import gc
 import json
 import math
 import pickle
@@ -8,6 +9,7 @@ import queue
 import random
 import types
 import warnings
+import weakref
 
 import numpy as np
 import pandas as pd
@@ -604,6 +606,16 @@ def test_evaluation_is_saved(tmp_path):
         assert result.evaluation == bj.load(path).evaluation == evaluation
         assert json.loads(path.read_text())["evaluation"] == evaluation
         assert not [finding for finding in result.findings if finding.code == "not-compiled"]
+
+
+@pytest.mark.parametrize("function", [lambda x: x.mean(), lambda x: x[0]])
+def test_the_data_are_freed_with_the_result(function):
+    gc.disable()
+    try:
+        sample = weakref.ref(run(X, function)._analysis.samples[0])
+        assert sample() is None
+    finally:
+        gc.enable()
 
 
 def test_a_compiled_result_can_be_pickled():

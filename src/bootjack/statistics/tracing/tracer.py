@@ -11,6 +11,7 @@ import random
 import sys
 import time
 import warnings
+import weakref
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -47,7 +48,7 @@ def trace(
             graph.stop(f"is given more than {MOST_SUMS} columns")
         columns = (graph.leaf(Column(part, k)) for k in range(len(sample.names)))
         arguments += [_stand_in(graph, a, columns, Rows(part)) for a in sample.arguments]
-    copier = _Copier(graph)
+    copier = _Copier(weakref.proxy(graph))  # or the cycles among its copies would keep the data
     try:
         with _undisturbed(graph), np.errstate(all="ignore"):
             if not isroutine(function) and isinstance(
