@@ -123,10 +123,8 @@ class Reading:
                     values[:, alike] = self.estimator.evaluate(*some)
         return values
 
-    def is_confirmed(self, found: Floats, labels: Any) -> bool:
+    def is_confirmed(self, called: Estimator, found: Floats, labels: Any) -> bool:
         """Whether real calls bear out a compiled function, on the data and at its extremes."""
-        if not (called := self.estimator.reference):
-            return True
         line, plain = found[0, 0, 0], replace(self, estimator=called, studentize=False)
         spread = np.nan_to_num(finite_sd(found[0, ..., :256]))
         for k in {0, int(line.argmin()), int(line.argmax())}:  # these find any NaN too
@@ -259,7 +257,7 @@ def _run(reading: Reading, count: int, options: Options) -> Permuted:
     require_room(count, observed.size // len(observed))
     each = observed.shape[1] * (1 + HALVES * (reading.errors == "halves"))
     found = np.concatenate([observed, run.spread(job, count, batch, [estimator], each)], axis=-1)
-    if estimator.reference and not reading.is_confirmed(found, labels):
+    if estimator.reference and not reading.is_confirmed(estimator.reference, found, labels):
         return _run(replace(reading, estimator=estimator.reference), count, options)
     return _compared(reading, *found)
 

@@ -138,8 +138,8 @@ class Relabelling(Population):
     @lazy
     def _partners(self) -> Indices:
         """For each unit, the first of its stratum; and below that, the count from there to it."""
-        firsts = self.edges[self._strata]
-        return np.array([firsts, np.arange(1, self.size + 1) - firsts], np.uint32)
+        firsts = self.edges.astype(np.uint32)[self._strata]
+        return np.array([firsts, np.arange(1, self.size + 1, dtype=np.uint32) - firsts])
 
     @lazy
     def _are_pairs(self) -> bool:

@@ -22,7 +22,7 @@ from bootjack.statistics.contrasts import (
 )
 from bootjack.statistics.moments import correlation, mean_and_sd
 from bootjack.statistics.quantiles import median
-from bootjack.statistics.ranks import Ranking, WeightedEstimator, ranking_score
+from bootjack.statistics.ranks import OnWeights, WeightedEstimator, ranking_score
 from bootjack.statistics.statistic import Estimator, Statistic
 
 
@@ -49,9 +49,8 @@ class _CliffsDelta(_Effect):
     def estimator(self, samples: Sequence[Sample], arms: Sequence[Sample]) -> Estimator:
         require_digits_of(arms)
         scores = np.concatenate([arm.column(0) for arm in arms])
-        function = partial(
-            _dominance, Ranking(scores, np.arange(scores.size) < arms[0].n), self.split is not None
-        )
+        auc = ranking_score(scores, np.arange(scores.size) < arms[0].n)
+        function = partial(_dominance, auc, self.split is not None)
         a, b = (float(median().bind([arm])[0].estimate[0]) for arm in arms)
         term = Term(
             self.name,
@@ -62,7 +61,7 @@ class _CliffsDelta(_Effect):
             is_contrast=True,
             columns={"a": a, "b": b},
         )
-        return WeightedEstimator(term, samples, function)
+        return WeightedEstimator((term,), samples, function)
 
 
 class _CohensD(_Effect):
@@ -138,11 +137,11 @@ EFFECTS: dict[str, Callable[[int | None], Statistic]] = {
 }
 
 
-def _dominance(ranking: Ranking, is_paired: bool, *weights: Weights) -> Floats:
+def _dominance(auc: OnWeights, is_paired: bool, *weights: Weights) -> Floats:
     """P(a > b) - P(a < b), which is 2 AUC - 1. Paired arms share their weights."""
     count = max(map(len, weights))
     both = [np.broadcast_to(w, (count, w.shape[1])) for w in weights * (1 + is_paired)]
-    return 2.0 * ranking_score(ranking, 0, np.concatenate(both, axis=1)) - 1.0
+    return 2.0 * auc(np.concatenate(both, axis=1)) - 1.0
 
 
 def _hedges_factor(degrees: float) -> float:

@@ -99,6 +99,9 @@ class _OrderEstimator(Estimator):
         if statistic.most_rows:
             batch = self.deletions_at_once = max(1, (1 << 22) // sample.n**2)
             self.cost = replace(self.cost, batch=batch, most_rows=statistic.most_rows)
+        elif statistic.copies_rows:
+            batch = self.deletions_at_once = max(1, (1 << 19) // sample.n)
+            self.cost = replace(self.cost, batch=batch)
         self._pooling = self._pooling_for(statistic.reads)
         self.demand = Demand(streams=self._pooling is not None)
         if design.is_plain:
@@ -168,8 +171,6 @@ class _RecomputedEstimator(Recomputing, _OrderEstimator):
         _OrderEstimator.__init__(self, statistic, sample, column)
         if self._pooling:
             self.deletions_at_once = 25
-        elif statistic.copies_rows:
-            self.deletions_at_once = max((1 << 19) // sample.n, 1)
 
     def without(self, part: int, deleted: DeletedUnits, start: int, stop: int) -> Floats:
         if self._pooling:

@@ -6,7 +6,7 @@ from bootjack.core.arrays import Flags, Floats, Weights
 from bootjack.core.jit import helper, kernel
 from bootjack.inference.terms import Term
 from bootjack.statistics.order import ITERATIVE, OrderStatistic
-from bootjack.statistics.ranked import Ranked, broadcast, row_holding, weight_of
+from bootjack.statistics.ranked import broadcast, row_holding, solved, weight_of
 from bootjack.statistics.registry import NUMBERS, built_in
 from bootjack.statistics.robust import median_of
 
@@ -18,12 +18,8 @@ _BLOCK, _AHEAD = 21, 4
 def hodges_lehmann() -> OrderStatistic:
     """The median of the means of all pairs of values, each value with itself included."""
     term = Term("hodges_lehmann", is_like_a_mean=True, robust=True, has_steady_error=False)
-    return OrderStatistic((term,), (_hodges_lehmann,), cost=ITERATIVE, copies_rows=True)
-
-
-def _hodges_lehmann(x: Ranked) -> Floats:
-    values: Floats = x.solve(_solve_hodges_lehmann, 0)[0]
-    return values
+    formula = solved(_solve_hodges_lehmann)
+    return OrderStatistic((term,), (formula,), cost=ITERATIVE, copies_rows=True)
 
 
 @built_in("smoothed_median", NUMBERS)
@@ -33,12 +29,8 @@ def smoothed_median() -> OrderStatistic:
     It is due to Brown, Hall and Young (2001), and limited to 5,000 rows.
     """
     term = Term("smoothed_median", is_like_a_mean=True, robust=True, has_steady_error=False)
-    return OrderStatistic((term,), (_smoothed_median,), cost=ITERATIVE, most_rows=5000)
-
-
-def _smoothed_median(x: Ranked) -> Floats:
-    values: Floats = x.solve(_solve_smoothed_median, 0)[0]
-    return values
+    formula = solved(_solve_smoothed_median)
+    return OrderStatistic((term,), (formula,), cost=ITERATIVE, most_rows=5000)
 
 
 @helper

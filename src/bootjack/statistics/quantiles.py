@@ -13,7 +13,7 @@ from bootjack.core.resamples import Cost
 from bootjack.inference.limits import Wald, student
 from bootjack.inference.terms import Term
 from bootjack.statistics.order import ITERATIVE, OrderStatistic
-from bootjack.statistics.ranked import Ranked, sum_by_tables
+from bootjack.statistics.ranked import Ranked, solved, sum_by_tables
 from bootjack.statistics.registry import NON_NEGATIVE_NUMBERS, NUMBERS, built_in
 
 
@@ -166,15 +166,10 @@ def harrell_davis(p: float | Sequence[float] = 0.5, *more: float) -> OrderStatis
         tuple(
             Term(f"harrell_davis({q:.12g})", robust=True, has_steady_error=False) for q in wanted
         ),
-        tuple(partial(_harrell_davis, p=q) for q in wanted),
+        tuple(solved(_solve, q) for q in wanted),
         probabilities=tuple(wanted),
         cost=ITERATIVE,
     )
-
-
-def _harrell_davis(x: Ranked, p: float) -> Floats:
-    values: Floats = x.solve(_solve, p)[0]
-    return values
 
 
 def _solve(weights: Weights, values: Floats, sizes: Floats, p: float, out: Floats) -> None:

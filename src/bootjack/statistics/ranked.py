@@ -158,6 +158,16 @@ class LeftOut(Ranked):
         return inner + excess / float(stop - start)
 
 
+def solved(solver: Solver, option: Any = 0, line: int = 0) -> Callable[[Ranked], Floats]:
+    """The formula that reads a solver's value, or with line 1, its spread."""
+    return partial(_solved, solver, option, line)
+
+
+def _solved(solver: Solver, option: Any, line: int, x: Ranked) -> Floats:
+    values: Floats = x.solve(solver, option)[line]
+    return values
+
+
 def _l_statistic(
     weights: Weights, values: Floats, n: Floats, cumulative: Callable[[Floats], Floats], out: Floats
 ) -> None:

@@ -39,15 +39,14 @@ class WeightedEstimator(Recomputing):
 
     def __init__(
         self,
-        term: Term | tuple[Term, ...],
+        terms: tuple[Term, ...],
         samples: Sequence[Sample],
         function: OnWeights,
         on_values: OnValues | None = None,
         sorted_by: int | None = None,
     ) -> None:
         super().__init__(samples, sorted_by)
-        self._function, self._on_values = function, on_values
-        self.terms = (term,) if isinstance(term, Term) else term
+        self.terms, self._function, self._on_values = terms, function, on_values
         self._sorted_by = sorted_by
         self.demand = Demand(sorted_by=sorted_by if samples[0].design.is_plain else None)
         self._given = [sample.weights_in_order(sorted_by) for sample in samples]
@@ -102,7 +101,8 @@ class RankStatistic(OfColumns):
     def bind(self, samples: Sequence[Sample]) -> list[Estimator]:
         sample = self.checked(samples)
         term = self.refine(self.term, sample) if self.refine else self.term
-        return [WeightedEstimator(term, samples, self.make(sample), self.on_values, self.sorted_by)]
+        function = self.make(sample)
+        return [WeightedEstimator((term,), samples, function, self.on_values, self.sorted_by)]
 
 
 @built_in("auc", TRUTH_AND_SCORE, aliases=["roc_auc"])
@@ -111,10 +111,9 @@ def auc(positive: Any = None) -> RankStatistic:
 
     It does not depend on how common the classes are, so each is resampled on its own.
     """
-    make = partial(_ranking, positive=positive, which=0)
     return RankStatistic(
         Term("auc", (0.0, 1.0), "logit", 0.5, robust=True, has_steady_error=False),
-        make,
+        partial(_of_scores, positive, is_precision=False),
         partial(two_classes, positive=positive),
         sorted_by=_SCORES,
     )
@@ -123,10 +122,9 @@ def auc(positive: Any = None) -> RankStatistic:
 @built_in("average_precision", TRUTH_AND_SCORE)
 def average_precision(positive: Any = None) -> RankStatistic:
     """The precision at each positive row's score, averaged over those rows."""
-    make = partial(_ranking, positive=positive, which=1)
     return RankStatistic(
         Term("average_precision", (0.0, 1.0), "logit", robust=True, has_steady_error=False),
-        make,
+        partial(_of_scores, positive, is_precision=True),
         sorted_by=_SCORES,
     )
 
@@ -141,23 +139,21 @@ def two_classes(sample: Sample, positive: Any) -> Flags:
     return flags
 
 
-def _ranking(sample: Sample, positive: Any, which: int) -> OnWeights:
-    order = sample.order(_SCORES)
-    ranking = Ranking(sample.column(_SCORES)[order], two_classes(sample, positive)[order])
-    return partial(ranking_score, ranking, which)
+def _of_scores(positive: Any, sample: Sample, is_precision: bool) -> OnWeights:
+    order, flags = sample.order(_SCORES), two_classes(sample, positive)
+    return ranking_score(sample.column(_SCORES)[order], flags[order], is_precision)
 
 
-class Ranking:
-    """Rows by falling score, each marked as positive or not, and as the last of its ties or not."""
-
-    def __init__(self, scores: Floats, positive: Flags) -> None:
-        self.order, self.ends = _order_and_ends(-scores)
-        self.positive = positive[self.order]
+def ranking_score(scores: Floats, positive: Flags, is_precision: bool = False) -> OnWeights:
+    """The AUC, or the average precision. It reads the rows by falling score."""
+    order, ends = _order_and_ends(-scores)
+    return partial(_ranking_score, order, positive[order], ends, is_precision)
 
 
-def ranking_score(ranking: Ranking, which: int, weights: Weights) -> Floats:
-    out = np.empty(len(weights))
-    _rank_scores(weights, ranking.order, ranking.positive, ranking.ends, which == 1, out)
+def _ranking_score(
+    order: Indices, positive: Flags, ends: Flags, is_precision: bool, weights: Weights
+) -> Floats:
+    _rank_scores(weights, order, positive, ends, is_precision, out := np.empty(len(weights)))
     return out
 
 

@@ -1,7 +1,6 @@
 """Robust estimators of location and scale: M-estimators and the MAD."""
 
 import math
-from functools import partial
 from numbers import Real
 
 import numpy as np
@@ -11,7 +10,7 @@ from bootjack.core.errors import InputError
 from bootjack.core.jit import helper, kernel
 from bootjack.inference.terms import Term
 from bootjack.statistics.order import ITERATIVE, OrderStatistic
-from bootjack.statistics.ranked import Ranked, broadcast, row_holding, weight_of
+from bootjack.statistics.ranked import broadcast, row_holding, solved, weight_of
 from bootjack.statistics.registry import NUMBERS, built_in
 
 _UNDER_HALF, _OVER_HALF = 0.5 - 5e-14, 0.5 + 5e-14
@@ -42,36 +41,18 @@ def biweight(k: float = 4.685) -> OrderStatistic:
 
 def _m_estimator(name: str, k: float, redescends: bool) -> OrderStatistic:
     k = _positive(f"The tuning constant k of the {name} estimator", k)
-    part = partial(_m_estimate, option=(k, redescends))
-    return OrderStatistic(
-        (Term(f"{name}({k:.12g})", is_like_a_mean=True, robust=True, has_steady_error=False),),
-        (partial(part, which=0),),
-        (partial(part, which=1),),
-        cost=ITERATIVE,
-    )
-
-
-def _m_estimate(x: Ranked, option: tuple[float, bool], which: int) -> Floats:
-    values: Floats = x.solve(_solve_location, option)[which]
-    return values
+    term = Term(f"{name}({k:.12g})", is_like_a_mean=True, robust=True, has_steady_error=False)
+    value, error = (solved(_solve_location, (k, redescends), line) for line in (0, 1))
+    return OrderStatistic((term,), (value,), (error,), cost=ITERATIVE)
 
 
 @built_in("mad", NUMBERS)
 def mad(scale: float = 1.0) -> OrderStatistic:
     """The median distance from the median. With ``scale=1.4826`` it estimates a normal sd."""
     scale = _positive("The scale of the MAD", scale)
-    term = Term(
-        "mad" if scale == 1.0 else f"mad({scale:.12g})",
-        (0.0, np.inf),
-        robust=True,
-        has_steady_error=False,
-    )
-    return OrderStatistic((term,), (partial(_mad, scale=scale),), cost=ITERATIVE)
-
-
-def _mad(x: Ranked, scale: float) -> Floats:
-    values: Floats = scale * x.solve(_solve_mad, 0)[1]
-    return values
+    name = "mad" if scale == 1.0 else f"mad({scale:.12g})"
+    term = Term(name, (0.0, np.inf), robust=True, has_steady_error=False)
+    return OrderStatistic((term,), (solved(_solve_mad, scale),), cost=ITERATIVE)
 
 
 def _positive(name: str, value: float) -> float:
@@ -141,11 +122,10 @@ def _median_and_mad(w: Weights, x: Floats, n: float) -> tuple[float, float]:
 
 
 @kernel
-def _solve_mad(weights: Weights, values: Floats, sizes: Floats, option: int, out: Floats) -> None:
+def _solve_mad(weights: Weights, values: Floats, sizes: Floats, scale: float, out: Floats) -> None:
     for r in range(out.shape[1]):
-        out[0, r], out[1, r] = _median_and_mad(
-            weights[broadcast(weights, r)], values[broadcast(values, r)], sizes[broadcast(sizes, r)]
-        )
+        w, x = weights[broadcast(weights, r)], values[broadcast(values, r)]
+        out[0, r] = scale * _median_and_mad(w, x, sizes[broadcast(sizes, r)])[1]
 
 
 @helper
@@ -197,20 +177,11 @@ def _solve_location(
         count, left = min(_TOGETHER, out.shape[1] - first), 0
         for j in range(count):
             r = first + j
-            median, scale = _median_and_scale(
-                weights[broadcast(weights, r)],
-                values[broadcast(values, r)],
-                sizes[broadcast(sizes, r)],
-            )
+            w, x = weights[broadcast(weights, r)], values[broadcast(values, r)]
+            median, scale = _median_and_scale(w, x, sizes[broadcast(sizes, r)])
             out[0, r], out[1, r] = median, 0.0 if scale == 0.0 else np.nan
-            state, is_open[j] = states[j], 0.0 < scale < np.inf
-            state[0], state[1], state[2], state[3], state[4] = (
-                median,
-                k * scale,
-                0.0,
-                -np.inf,
-                np.inf,
-            )
+            states[j, 0], states[j, 1], states[j, 2] = median, k * scale, 0.0
+            states[j, 3], states[j, 4], is_open[j] = -np.inf, np.inf, 0.0 < scale < np.inf
             left += is_open[j]
         for steps_left in range(200, -1, -1):
             if not left:

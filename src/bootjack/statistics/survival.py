@@ -414,7 +414,7 @@ class _Area(_Censored):
                 f"followed past {last:.10g}. Use that time or an earlier one."
             )
         term = Term(repr(self), (0.0, self.end), null=math.nan, is_like_a_mean=True)
-        return WeightedEstimator(term, [rows.sample], rows.area(self.end), sorted_by=0)
+        return WeightedEstimator((term,), [rows.sample], rows.area(self.end), sorted_by=0)
 
 
 @built_in("rmst", TIME_AND_EVENT)
