@@ -170,7 +170,7 @@ def test_three_groups_are_weighted_by_their_precision():
 @pytest.mark.parametrize("few", [8, 0], ids=["as weights", "as values"])
 @pytest.mark.parametrize("statistic", ["correlation", pearson, "corr(x, y)", stats.spearmanr])
 def test_association_is_scipys(statistic, few, monkeypatch):
-    monkeypatch.setattr("bootjack.api.permutation._FEW_VALUES", few)
+    monkeypatch.setattr("bootjack.engine.shuffling._FEW_VALUES", few)
     x, y = X[:6].round(), Y[:6]
     ours = classical(pd.DataFrame({"x": x, "y": y}), statistic)
     if statistic is stats.spearmanr:
