@@ -34,7 +34,7 @@ class ProductBatch(Batch):
 
     def derivatives(self, code: int, coefficients: Floats, extra: Floats) -> tuple[Floats, Floats]:
         residuals = self.predictors(coefficients)
-        return np.subtract(self.y, residuals, out=residuals), np.ones_like(residuals)
+        return np.subtract(self.y, residuals, out=residuals), np.ones((1, self.offset.size))
 
     def normal_equations(self, code: int, coefficients: Floats, extra: Floats) -> Equations:
         weights, residuals = self.weights * 1.0, self.y - self.predictors(coefficients)
