@@ -370,7 +370,7 @@ def newton(
     )
     active = np.arange(count)
     coefficients = np.repeat(start.coefficients, count // len(start.coefficients), 0)
-    extra = np.repeat(start.extra, count)
+    extra, paces, last = np.repeat(start.extra, count), np.ones(count), np.zeros((count, p))
     for turn in range(1000):
         checkpoint()
         before = extra.copy()
@@ -382,7 +382,12 @@ def newton(
         if not turn:
             solution.inverses = np.zeros(inverses.shape)
         reach = radius * np.sqrt(np.einsum("rj,rj->r", steps, steps))
-        if code not in (SQUARES, HUBER):
+        if code == HUBER:
+            # Its steps fall short by a steady share. Any under twice as long still descend.
+            kept = np.einsum("rj,rj->r", steps, last) / (np.einsum("rj,rj->r", last, last) + 1e-300)
+            paces, last = np.clip(paces / np.maximum(1.0 - kept, 0.1), 1.0, 1.9), steps
+            steps = steps * paces[:, None]
+        elif code != SQUARES:
             # While no linear predictor moves by more than 1, a full step is sure to descend.
             far = np.flatnonzero(reach > 1)
             for piece in pieces(far.size, batch.x.shape[1]):
@@ -404,6 +409,7 @@ def newton(
                 break
             active, batch = active[going], batch.take(going)
             coefficients, extra = coefficients.take(going, 0), extra[going]
+            paces, last = paces[going], last.take(going, 0)
     return solution
 
 

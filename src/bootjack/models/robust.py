@@ -24,7 +24,7 @@ class Huber(Unspecified):
 
     name = "huber"
     code = HUBER
-    tolerance = 1e-10
+    tolerance = 1e-9
 
     def working(self, batch: Batch, coefficients: Floats, extra: Floats) -> Batch:
         factor = self.k / _NORMAL.inv_cdf(0.75)
