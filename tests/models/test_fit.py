@@ -284,6 +284,17 @@ def test_without_room_for_each_rows_hessian(monkeypatch):
     assert_allclose(limits(lean), limits(usual), atol=1e-4)
 
 
+@pytest.mark.slow
+def test_without_that_room_an_absent_level_is_still_noticed(monkeypatch):
+    monkeypatch.setattr("bootjack.models.likelihood._MOST_CELLS", 0)
+    x = np.c_[X[:, :2], np.arange(80) < 2]
+    options = {"scheme": Ordinary(), "method": "percentile", "n_resamples": 39}
+    result = fit(lambda b, y, x: -0.5 * (y - x @ b) ** 2, (Y, x), [0, 0, 0], **options)
+    expected = regress(Y, x, **options).replicates
+    assert np.isnan(expected).any()
+    assert_allclose(result.replicates, expected, atol=1e-4)
+
+
 def test_a_large_resample_reaches_the_function_whole():
     def by_level(b, y, level):
         return -0.5 * (y - b[np.unique(level, return_inverse=True)[1]]) ** 2

@@ -19,7 +19,7 @@ from bootjack.core.portable import Portable
 from bootjack.core.resamples import AsValues, Demand, Resamples
 from bootjack.core.sample import Sample
 from bootjack.inference.model_terms import ModelTerm
-from bootjack.models.algebra import unit_totals
+from bootjack.models.algebra import dots, pieces, unit_totals
 from bootjack.models.leverage import fragile_directions
 from bootjack.models.log_likelihood import LogLikelihood, Specification
 from bootjack.models.model import (
@@ -114,10 +114,29 @@ class RowDerivatives:
     design: Design
 
     def weighted(self, weights: Weights) -> Equations | None:
-        if self.information is None:
+        """Without each row's information, the sample's own stands in, if the scores show that the
+        resample has a fair share of it in every direction."""
+        if self.information is not None:
+            weights = weights.astype(np.float64, copy=False)
+            return self.scores @ weights, self.information @ weights
+        slopes, scatter = self._sums(weights)
+        if np.linalg.eigvalsh(scatter - 0.2 * self._scatter)[0] < 0.01:
             return None
-        weights = weights.astype(np.float64, copy=False)
-        return self.scores @ weights, self.information @ weights
+        return slopes, np.eye(len(slopes))
+
+    def _sums(self, weights: Weights) -> Equations:
+        """Of the scores, and of their products."""
+        p, n = self.scores.shape
+        slopes, scatter = np.zeros(p), np.zeros((p, p))
+        for rows in pieces(n, p):
+            weighted = self.scores[:, rows] * weights[rows]
+            slopes += weighted.sum(axis=1)
+            scatter += dots(weighted, self.scores[:, rows])
+        return slopes, scatter
+
+    @lazy
+    def _scatter(self) -> Floats:
+        return self._sums(self.design.row_weights(self.scores.shape[1]))[1]
 
     def deletion_steps(self, start: int, stop: int) -> Floats:
         """Newton's first step for each unit that is left out."""
@@ -182,10 +201,8 @@ class Likelihood(Refitter):
                 not is_smooth or self.whole.check_gradient(self.maximum)
             ) and by_row
             self.traits = Traits(Demand(rows=not self._takes_weights))
-            point = self.maximum.point
-            self.full = Fits(point[None])
-            if by_row and is_smooth:
-                self.full.covariance = self._sandwich(self.whole, point, None, np.ones(1))[None]
+            self.full = Fits(self.maximum.point[None])
+            self._rows = self._row_derivatives() if by_row and is_smooth else None
 
     def _needs_no_other_units(self) -> bool:
         """Lags, centring and arrays from outside the data all tie a row's value to other rows."""
@@ -211,18 +228,21 @@ class Likelihood(Refitter):
         except StatisticError:
             return False
 
-    @lazy
-    def _rows(self) -> RowDerivatives | None:
-        """Weighted, they give each refit's first step for free."""
+    def _row_derivatives(self) -> RowDerivatives | None:
+        """They give the sample's sandwich and, weighted, each refit's first step."""
         point, axes = self.maximum.point, self.maximum.axes
-        if self.full.covariance is None or not len(axes):
+        if not len(axes):
+            self.full.covariance = np.zeros((1, point.size, point.size))
             return None
         steps = self.model.box.steps(point, axes, self._top)
         has_room = self.sample.n * point.size**2 <= _MOST_CELLS
         total = np.asarray if has_room else self.whole.total
-        with np.errstate(all="ignore"):
-            slopes, information = derivatives(self.whole.rows, point, axes, steps, total)
-        return RowDerivatives(axes, slopes, information if has_room else None, self._design)
+        scores, information = derivatives(self.whole.rows, point, axes, steps, total)
+        rows = RowDerivatives(axes, scores, information if has_room else None, self._design)
+        if has_room:
+            information = information @ self._design.row_weights(self.sample.n).astype(np.float64)
+        self.full.covariance = self._sandwich(scores.copy(), information, np.ones(1))[None]
+        return rows
 
     def regrouped(self, sample: Sample) -> "Likelihood":
         return Likelihood(sample, self.model)
@@ -245,7 +265,7 @@ class Likelihood(Refitter):
                 return
             fits.parameters[k] = point
             if fits.covariance is not None:
-                fits.covariance[k] = self._sandwich(function, point, rows, draws[k])
+                fits.covariance[k] = self._covariance(function, point, rows, draws[k])
 
         cases = self._cases(resamples)
         with np.errstate(all="ignore"):
@@ -287,20 +307,22 @@ class Likelihood(Refitter):
         weights = np.bincount(rows, minlength=self.sample.n).astype(np.float64)
         return LogLikelihood(self.model, columns, None, self.whole.copies), rows, weights
 
-    def _sandwich(
+    def _covariance(
         self, function: LogLikelihood, point: Floats, rows: Indices | None, draws: Weights
     ) -> Floats:
-        design, axes = self._design, self.maximum.axes
-        if not len(axes):
+        if not len(axes := self.maximum.axes):
             return np.zeros((point.size, point.size))
         steps = self.model.box.steps(point, axes, self._top)
         slopes, information = derivatives(function.rows, point, axes, steps, function.total)
+        scores = np.zeros((len(axes), self.sample.n))
+        scores[:, slice(None) if rows is None else rows] = slopes
+        return self._sandwich(scores, information, draws)
+
+    def _sandwich(self, scores: Floats, information: Floats, draws: Weights) -> Floats:
+        """The scores are overwritten."""
+        design, axes = self._design, self.maximum.axes
         if not np.isfinite(information).all():
-            return np.full((point.size, point.size), math.nan)
-        scores = slopes
-        if rows is not None:
-            scores = np.zeros((len(axes), self.sample.n))
-            scores[:, rows] = slopes
+            return np.full(2 * axes.shape[1:], math.nan)
         totals = by_unit(scores, design)[None]
         sizes, turns = np.linalg.eigh(information)
         bread = axes.T @ (turns * np.where(sizes > 1e-6, 1.0 / sizes, 0.0)) @ turns.T

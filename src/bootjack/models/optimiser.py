@@ -231,8 +231,9 @@ def bfgs(slopes_at: Callable[[Floats], Floats], inverse: Floats, slopes: Floats)
             inverse = inverse + change + change.T
         elif not step @ step < 1e-8:
             return None
-        slopes, step = new_slopes, inverse @ new_slopes
-        if (size := float(step @ step)) < 1e-8:
+        slopes, step, before = new_slopes, inverse @ new_slopes, float(step @ step)
+        # A step that is a 300th of the one before leaves about a 300th of itself.
+        if (size := float(step @ step)) < max(1e-8, 1e-5 * min(before, 4.0)):
             return place + step if inverse.trace() < 50.0 * len(step) else None
         if not size < 100.0:
             return None
@@ -295,9 +296,11 @@ def find_maximum(
     _require_a_fall(
         objective, maximum.point, np.concatenate([maximum.axes, maximum.flat]), scales, names
     )
-    scales = first_scales(objective, maximum.point, box)
-    if maximum.is_converged and not len(maximum.flat) and _is_smooth(objective, maximum, box):
-        held = ~maximum.axes.any(axis=0)
+    is_single = maximum.is_converged and not len(maximum.flat)
+    is_smooth, held = is_single and _is_smooth(objective, maximum, box), ~maximum.axes.any(axis=0)
+    if held.any() or not is_smooth:
+        scales = first_scales(objective, maximum.point, box)
+    if is_smooth:
         return FullMaximum(maximum, np.concatenate([maximum.axes, np.diag(scales)[held]]), True)
     maximum = nelder_mead(objective, maximum.point, np.diag(scales), box)
     _require_a_fall(objective, maximum.point, maximum.axes, scales, names)
