@@ -114,7 +114,7 @@ def regress(
         formula, data = stored_regression(formula, data, chosen, roles, scheme, nan_policy, options)
         if isinstance(data, RegressionResult):
             return data
-    model = fit_regression(model_data(formula, data, roles, nan_policy), chosen)
+    model = fit_regression(model_data(formula, data, roles, nan_policy), chosen, overwrite=True)
     return noted(RegressionResult.bootstrap(model, model.coefficients(), scheme, options), data)
 
 

@@ -103,24 +103,24 @@ class Formula:
 
     def matrices(self, arguments: Sequence[Argument]) -> tuple["Columns", "Columns"]:
         """The response's columns, and the design's."""
-        frame = self.frame(arguments)
+        columns = self.typed(arguments)
         numbers = (
-            Column(name, frame[name].to_numpy(), argument.unrounded(index))
+            Column(name, columns[name], argument.unrounded(index))
             for argument in arguments
             for index, name in enumerate(argument.names)
-            if name not in self.factors | self.unread and frame[name].dtype == np.float64
+            if name not in self.factors | self.unread and columns[name].dtype == np.float64
         )
         require_digits(numbers, are_paired=True)
-        frame = self._coded(frame)
+        frame = self._coded(columns, len(arguments[0]))
         with explained(self.aliases):
             for side in (self.parsed.lhs, self.parsed.rhs):
                 _require_a_design(side, _evaluated(factors_of(side), frame, {}), len(frame))
             both = _materialized(self.parsed, frame, {})
         return Columns.of(both.lhs, self.aliases), Columns.of(both.rhs, self.aliases)
 
-    def again(self, earlier: "Columns", frame: Any) -> "Columns":
+    def again(self, earlier: "Columns", columns: Mapping[str, Any], n: int) -> "Columns":
         """One side for other rows, with the levels and the centring of the earlier ones."""
-        specification, frame = earlier.specification, self._coded(frame)
+        specification, frame = earlier.specification, self._coded(columns, n)
         with explained(self.aliases):
             factors = list(specification.factor_contrasts)
             for name, values in _evaluated(factors, frame, specification.transform_state).items():
@@ -128,9 +128,11 @@ class Formula:
             matrix = _materialized(specification, frame, {})
         return Columns.of(matrix, self.aliases)
 
-    def _coded(self, frame: Any) -> Any:
-        columns = {code: frame[name] for code, name in self._codes.items() if name in frame}
-        return type(frame)(columns, frame.index, copy=False)
+    def _coded(self, columns: Mapping[str, Any], n: int) -> Any:
+        import pandas as pd
+
+        coded = {code: columns[name] for code, name in self._codes.items() if name in columns}
+        return pd.DataFrame(coded, pd.RangeIndex(n), copy=False)
 
     @lazy
     def _codes(self) -> dict[str, str]:
@@ -139,19 +141,22 @@ class Formula:
 
     def of_part(self, earlier: "Columns", arguments: Sequence[Argument]) -> "Columns":
         """One side for some of the rows. They may lack categories."""
-        frame = self.frame(arguments)
-        frame = frame.astype(dict.fromkeys(frame.select_dtypes("category"), object))
-        return self.again(earlier, frame)
-
-    def frame(self, arguments: Sequence[Argument]) -> Any:
         import pandas as pd
 
-        columns = {}
-        for argument in arguments:
-            for index, name in enumerate(argument.names):
-                if name not in self.unread:
-                    columns[name] = _typed(argument, index, name in self.factors)
-        return pd.DataFrame(columns, copy=False)
+        columns = {
+            name: pd.Series(own, dtype=object) if isinstance(own, pd.Categorical) else own
+            for name, own in self.typed(arguments).items()
+        }
+        return self.again(earlier, columns, len(arguments[0]))
+
+    def typed(self, arguments: Sequence[Argument]) -> dict[str, Any]:
+        """The columns that terms read. A frame would cost more than the rest of a small fit."""
+        return {
+            name: _typed(argument, index, name in self.factors)
+            for argument in arguments
+            for index, name in enumerate(argument.names)
+            if name not in self.unread
+        }
 
 
 @dataclass(frozen=True, eq=False)

@@ -65,6 +65,8 @@ class Reader:
     only_functions: bool = False
     """If so, the rows need be neither numbers nor complete."""
     is_regression: bool = False
+    array_names: Sequence[str] = ()
+    """What to call the arrays, if the data are a tuple of so many."""
 
 
 @dataclass(frozen=True)
@@ -168,7 +170,8 @@ def _tables(
     if columns is not None:
         columns = [columns] if is_name(columns) else list(columns)
     data = tuple(map(collected, data)) if type(data) is tuple else collected(data)
-    if not (isinstance(data, tuple) and any(not is_name(part) for part in data[:1])):
+    is_several = isinstance(data, tuple) and any(not is_name(part) for part in data[:1])
+    if not (is_several or reader.array_names):
         data = (data,)
     if len(data) > 1 and paired is None and reader.has_function and not reader.implies_pairs:
         raise InputError(
@@ -178,7 +181,8 @@ def _tables(
             + keyword("paired", False)
             + " if they are independent samples."
         )
-    names = [name] if len(data) == 1 else [f"{name}[{k}]" for k in range(len(data))]
+    numbered = [f"{name}[{k}]" for k in range(len(data))]
+    names = [name] if len(data) == 1 else reader.array_names or numbered
     if len(data) == 1 and reader.arguments > 1:
         table = _table(
             "The sample", data, names, columns, beside, replace(reader, has_function=False)

@@ -73,7 +73,7 @@ class Absorbed(LeastSquares):
         sizes = np.array([np.abs(column).max() for column in data.x.T])[is_kept]
         del left, kept
         data = replace(data, x=x, names=names, offset=offset)
-        parts = _parts(fit := Regression.fitted(data, Family()))
+        parts = _parts(fit := Regression.fitted(data, Family(), overwrite=True))
         # What the effects leave of a column carries the rounding of the whole column.
         reach = sizes * np.abs(fit.basis.coefficients).max(axis=1) * np.sqrt(effects.weights.sum())
         if noisy := [name for name, own in zip(names, reach, strict=True) if own > 1e14]:

@@ -63,9 +63,9 @@ class Basis:
         """Rows of the design in the basis."""
         return self.columns(x).T
 
-    def columns(self, x: Floats) -> Floats:
+    def columns(self, x: Floats, overwrite: bool = False) -> Floats:
         """The same, transposed: (columns, rows)."""
-        columns = np.empty(x.shape[::-1])
+        columns = np.require(x.T, np.float64, "CW") if overwrite else np.empty(x.shape[::-1])
         mixing = np.ascontiguousarray(self.mixing.T)
         for piece in pieces(len(x), min(x.shape[1], 64)):
             own = np.array(x[piece].T, np.float64, order="C")

@@ -12,7 +12,7 @@ import numpy as np
 from bootjack.core.arrays import Floats, Indices
 from bootjack.core.errors import InputError, listing
 from bootjack.core.messages import keyword
-from bootjack.core.rounding import require_digits
+from bootjack.core.rounding import Column, require_digits
 from bootjack.core.sample import Argument, Sample, as_floats, is_number
 from bootjack.inputs.arguments import Label, adopt, collected, column_names, exact
 from bootjack.inputs.designs import DesignColumns, crossing, encode
@@ -108,13 +108,16 @@ def _from_arrays(
     response, covariates = sample.arguments
     if len(response.names) > 1:
         raise InputError("The response has several columns. Call regress(y, X), with y first.")
-    # A sample keeps a copy of every column that it checks, so another one does the checking.
-    require_digits(replace(sample).rounded.values(), are_paired=True)
     labels, names = column_names(x), covariates.names
     require_room(sample.n, len(names))
     if labels is None and not covariates.is_vector:
         names = tuple(f"x{k}" for k in range(len(names)))
     design = matrix(covariates, with_constant=True)
+    y, offset = numbers(response, 0), np.zeros(sample.n)
+    given = [
+        argument.unrounded(k) for argument in sample.arguments for k in range(len(argument.names))
+    ]
+    require_digits(map(Column, sample.names, [y, *design.T[1:]], given), are_paired=True)
     adds_constant = not any(
         column[0] != 0 and (column == column[0]).all() for column in design.T[1:]
     )
@@ -122,18 +125,14 @@ def _from_arrays(
     if adds_constant:
         names = ("Intercept", *("`Intercept`" if name == "Intercept" else name for name in names))
     design = design if adds_constant else design[:, 1:]
-    y, offset = numbers(response, 0), np.zeros(sample.n)
     return ModelData(sample, response.names[0], y, names, design, offset, None, encoder), extras
 
 
 def _sample(
     data: Any, columns: Any, roles: Mapping[str, Any], nan_policy: str, names: Sequence[str] = ()
 ) -> tuple[Sample, dict[str, Floats]]:
-    reader = Reader(is_regression=True)
+    reader = Reader(is_regression=True, array_names=names)
     (table,) = tables(data, columns, True, reader, roles)
-    if names:
-        parts = [adopt(part, None, name) for part, name in zip(data, names, strict=True)]
-        table = replace(table, arguments=parts)
     sample = complete_sample(table, nan_policy, reader)
     extras = {role: table.roles[role] for role in ("offset", "weights") if role in table.roles}
     return sample, {
@@ -229,7 +228,12 @@ class FormulaEncoder(Encoder):
     sample: Sample
 
     def own_rows(self, sample: Sample) -> Any:
-        return self.formula.frame(sample.arguments)[list(self.formula.covariates)]
+        import pandas as pd
+
+        columns = self.formula.typed(sample.arguments)
+        return pd.DataFrame(
+            {name: columns[name] for name in self.formula.covariates}, range(sample.n)
+        )
 
     def _design(self, data: Any) -> NewRows:
         if (available := column_names(data)) is None:
@@ -240,23 +244,25 @@ class FormulaEncoder(Encoder):
         for index, name in enumerate(columns.names):
             if columns.missing(index).any():
                 raise InputError(f"Column {name!r} of the new data has missing values. Drop them.")
-        old = self.own_rows(self.sample)
-        new = formula.frame([columns]).reindex(range(len(columns)))
-        for name in formula.covariates:
-            new[name] = _typed_like(old[name], new[name])
-        design = formula.again(self.earlier, new)
+        old, new = formula.typed(self.sample.arguments), formula.typed([columns])
+        new = {name: _typed_like(name, old[name].dtype, new[name]) for name in formula.covariates}
+        design = formula.again(self.earlier, new, len(columns))
         if formula.calls_functions:
-            self._require_own_rows(old, new, design)
+            self._require_own_rows(new, design)
         require_finite("new row {}".format, design.names, design.values.T)
         asked = {name: columns.column(k) for k, name in enumerate(formula.covariates)}
         return NewRows(design.values, design.offset, asked)
 
-    def _require_own_rows(self, old: Any, new: Any, alone: Columns) -> None:
+    def _require_own_rows(self, new: Mapping[str, Any], alone: Columns) -> None:
         """Each term must be the same whether the old and the new rows are together or apart."""
         import pandas as pd
 
-        frames = pd.concat([old, new], ignore_index=True), old
-        together, before = (self.formula.again(self.earlier, frame) for frame in frames)
+        old = self.own_rows(self.sample)
+        frames = (
+            pd.concat([old, pd.DataFrame(new, range(len(alone.values)))], ignore_index=True),
+            old,
+        )
+        together, before = (self.formula.again(self.earlier, own, len(own)) for own in frames)
         sides = ([*side.values.T, side.offset] for side in (together, before, alone))
         for name, both, first, second in zip((*alone.names, "offset"), *sides, strict=True):
             apart, slack = np.concatenate([first, second]), 1e-9 * np.abs(first).max()
@@ -300,21 +306,23 @@ def _spread_scalars(data: Mapping[Any, Any]) -> dict[Any, Any]:
     return {**data, **{name: [data[name]] * rows for name in singles}}
 
 
-def _typed_like(old: Any, new: Any) -> Any:
+def _typed_like(name: str, old: Any, new: Any) -> Any:
+    """`old` is the type of the column in the fit."""
     import pandas as pd
 
-    if old.dtype == "category":
-        spelled = {level: _level_of(old.cat.categories, level) for level in set(new.tolist())}
-        codes = old.cat.categories.get_indexer([spelled[level] for level in new.tolist()])
+    if isinstance(old, pd.CategoricalDtype):
+        levels = pd.Series(new).tolist()
+        spelled = {level: _level_of(old.categories, level) for level in set(levels)}
+        codes = old.categories.get_indexer([spelled[level] for level in levels])
         if (codes < 0).any():
-            raise UnseenLevel.of(repr(new.tolist()[codes.argmin()]))
-        return pd.Categorical.from_codes(codes, dtype=old.dtype)
-    if old.dtype.kind == "f" and new.dtype.kind == "O":
-        raise InputError(f"Column {old.name!r} of the new data must hold numbers. Convert it.")
-    if "b" in (old.dtype.kind, new.dtype.kind) and new.isin([0, 1]).all():
-        return new.astype(old.dtype)  # formulaic takes True for the level 1, and pandas does not
+            raise UnseenLevel.of(repr(levels[codes.argmin()]))
+        return pd.Categorical.from_codes(codes, dtype=old)
+    if old.kind == "f" and new.dtype.kind == "O":
+        raise InputError(f"Column {name!r} of the new data must hold numbers. Convert it.")
+    if "b" in (old.kind, new.dtype.kind) and pd.Series(new).isin([0, 1]).all():
+        return new.astype(old)  # formulaic takes True for the level 1, and pandas does not
     # Formulaic would copy a number into every column of a text factor.
-    return new.astype(object) if old.dtype == object else new
+    return pd.Series(new).astype(object) if old.kind == "O" else new
 
 
 def _level_of(levels: Iterable[Any], value: Any) -> Any:
@@ -339,7 +347,8 @@ def matrix(argument: Argument, with_constant: bool = False) -> Floats:
     """Column by column in memory, after any column of ones."""
     columns = np.ones((with_constant + len(argument.names), len(argument)))
     for index in range(len(argument.names)):
-        columns[with_constant + index] = numbers(argument, index)
+        own = argument.column(index)
+        columns[with_constant + index] = own if own.dtype.kind == "f" else numbers(argument, index)
     return columns.T
 
 

@@ -59,7 +59,8 @@ def family_of(typed: str, quantile: float | None, k: float | None, firth: bool) 
     return glm.Firth() if firth else FAMILIES[name]()
 
 
-def fit_regression(data: ModelData, family: Family) -> Regression:
+def fit_regression(data: ModelData, family: Family, overwrite: bool = False) -> Regression:
+    """`overwrite` is as in `Regression.fitted`."""
     if data.is_label and family.link != "logit":
         raise InputError(
             f"The response {data.response!r} holds labels. Use "
@@ -85,9 +86,9 @@ def fit_regression(data: ModelData, family: Family) -> Regression:
         )
     if data.absorbed:
         return Absorbed.of(data)
-    model = (LeastSquares if family == Family() else Regression).fitted(data, family)
+    model = (LeastSquares if family == Family() else Regression).fitted(data, family, overwrite)
     if not model.solution.has_full_rank[0]:
-        raise _separation(model, data)
+        raise _separation(model)
     if np.isnan(model.solution.coefficients).any():
         raise InputError(
             f"The {family.name} fit of {data.response!r} did not converge. Look for extreme values "
@@ -96,13 +97,15 @@ def fit_regression(data: ModelData, family: Family) -> Regression:
     return model
 
 
-def _separation(model: Regression, data: ModelData) -> InputError:
+def _separation(model: Regression) -> InputError:
     """Names few terms that separate on their own, by dropping those that are not needed."""
-    family, is_constant = model.family, model.basis.constant != 0
+    family, data, is_constant = model.family, model.data, model.basis.constant != 0
+    x = np.linalg.solve(model.basis.coefficients.T, model.whole.x).T
+    x[:, is_constant] = 1.0
     kept = touches(model.basis.coefficients, model.full.lost[0]) | is_constant
     for column in np.flatnonzero(kept & ~is_constant)[::-1][:50]:
         kept[column] = False
-        fewer = replace(data, x=data.x[:, kept], names=tuple(np.array(data.names)[kept]))
+        fewer = replace(data, x=x[:, kept], names=tuple(np.array(data.names)[kept]))
         kept[column] = not (kept.any() and Regression.fitted(fewer, family).full.separated)
     names = [data.names[k] for k in np.flatnonzero(kept & ~is_constant)]
     cause = f"{data.response!r} is {data.y[0]:g} in every row"

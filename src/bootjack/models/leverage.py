@@ -1,7 +1,7 @@
 """How much of a fit rests on single rows and units, and the sandwich that allows for that."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from bootjack.core.arrays import Floats, Weights
 from bootjack.core.design import Design
 from bootjack.core.lazy import lazy
-from bootjack.models.algebra import unit_totals
+from bootjack.models.algebra import pieces, unit_totals
 from bootjack.models.model import meat
 from bootjack.models.newton import Batch
 
@@ -41,22 +41,28 @@ class Leverage:
         left = room(self.of_rows)
         return np.reciprocal(np.sqrt(left, out=left), out=left)
 
-    def shares(self, contrast: Floats) -> Floats:
-        """Each unit's part in the variance of a contrast, if the model were right."""
-        return _by_unit(self.row_shares(contrast), self.design)
+    def shares(self, contrasts: Floats) -> Iterator[Floats]:
+        """Each unit's part in the variances of some of the contrasts at a time, if the model were
+        right: (contrasts, units)."""
+        for piece in pieces(len(contrasts), self.information.size):
+            yield _by_unit(self.row_shares(contrasts[piece]), self.design)
 
-    def row_shares(self, contrast: Floats) -> Floats:
-        rows = self.whole.along(contrast @ self.inverse_information)
+    def row_shares(self, contrasts: Floats) -> Floats:
+        rows = self._without_offset.predictors(contrasts @ self.inverse_information)
         rows *= rows
-        rows *= self.information[0]
+        rows *= self.information
         if self.design.weights is not None:
             rows *= self.design.weights
         return rows
 
+    @lazy
+    def _without_offset(self) -> Batch:
+        return replace(self.whole, offset=np.zeros(self.information.size))
+
     def fragile_directions(self, design: Design) -> Floats:
         """Those that rest on one unit of a design, which may be one of two crossed ones."""
         root = np.linalg.cholesky(self.inverse_information)
-        suspects = np.flatnonzero(_by_unit(self.of_rows, design) > 1 - 1e-9)
+        suspects = np.flatnonzero(_by_unit(self.of_rows[None], design) > 1 - 1e-9)
         each = (design.rows_of(unit)[0] for unit in suspects[:, None])
         units = ((self.whole.x[:, r] * np.sqrt(self.information[0, r])).T @ root for r in each)
         fragile = fragile_directions(units, len(root)) @ root.T
@@ -66,7 +72,7 @@ class Leverage:
 def _by_unit(rows: Floats, design: Design) -> Floats:
     if (units := design.unit_of_rows) is None:
         return rows
-    return np.ravel(unit_totals(rows[None], np.ones((1, rows.size)), units, design.n_units))
+    return np.asarray(unit_totals(rows, np.ones((1, units.size)), units, design.n_units)[0])
 
 
 def fragile_directions(units: Iterable[Floats], width: int, slack: float = 1e-9) -> Floats:
@@ -82,9 +88,9 @@ def fragile_directions(units: Iterable[Floats], width: int, slack: float = 1e-9)
     return np.concatenate(found)
 
 
-def room(leverages: Floats) -> Floats:
+def room(leverages: Floats, out: Floats | None = None) -> Floats:
     """A row with a leverage of 1 has no residual, whatever that is divided by."""
-    left = 1.0 - leverages
+    left = np.subtract(1.0, leverages, out=out)
     return left if left.min(initial=1.0) > 1e-6 else np.maximum(left, 1e-6, out=left)
 
 
@@ -106,7 +112,7 @@ def robust_meat(
     if not design.is_clustered:
         leverages = x.quadratic_forms(bread)
         leverages *= curvatures[: len(bread)]
-        scores /= room(leverages)
+        scores /= room(leverages, out=leverages)
     if design.unit_of_rows is not None:
         return meat(x.totals(scores, design), draws, design.edges)
     scores *= scores

@@ -338,7 +338,9 @@ class Likelihood(Refitter):
             return super().influence(quantities)
         design, contrasts = self._design, quantities.contrasts
         is_fragile = touches(contrasts, rows.fragile_directions())
-        degrees = degrees_of(design, effective_units(contrasts, rows.shares), is_fragile)
+        degrees = degrees_of(
+            design, effective_units(contrasts, partial(map, rows.shares)), is_fragile
+        )
         if design.n_units <= EXACT_UNITS:
             return Influence(degrees, refitted_jackknife(self, quantities))
         steps = partial(self._one_step, quantities)

@@ -2,7 +2,7 @@
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import pairwise
@@ -276,13 +276,17 @@ class _LeftOut(AsRows):
         return self.unit_weights() if units is None else self.unit_weights().take(units, axis=1)
 
 
-def effective_units(contrasts: Floats, shares_of: Callable[[Floats], Floats]) -> Floats:
-    """Satterthwaite's count for each contrast, from the units' shares of its variance."""
-    units = np.full(len(contrasts), np.inf)
-    for k in np.flatnonzero(contrasts.any(axis=1)):
-        shares = shares_of(contrasts[k] / np.abs(contrasts[k]).max())
-        shares = shares / shares.sum()
-        units[k] = 1.0 / np.einsum("i,i", shares, shares)
+def effective_units(contrasts: Floats, shares_of: Callable[[Floats], Iterable[Floats]]) -> Floats:
+    """Satterthwaite's count for each contrast, from the units' shares of its variance.
+
+    `shares_of` gives those of one or more of the contrasts at a time, with the units last.
+    """
+    units, sizes = np.full(len(contrasts), np.inf), np.abs(contrasts).max(axis=1)
+    if (used := np.flatnonzero(sizes)).size:
+        each = (
+            s / s.sum(-1, keepdims=True) for s in shares_of(contrasts[used] / sizes[used, None])
+        )
+        units[used] = 1.0 / np.hstack([np.einsum("...i,...i", s, s) for s in each])
     return units
 
 

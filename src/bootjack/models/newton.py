@@ -238,13 +238,6 @@ class Batch:
     def predictors(self, coefficients: Floats) -> Floats:
         return algebra.combinations(coefficients, self.x, self.offset)
 
-    def along(self, direction: Floats) -> Floats:
-        """How each row's linear predictor moves in a direction."""
-        moves: Floats = replace(self, offset=np.zeros(self.offset.size)).predictors(
-            direction[None]
-        )[0]
-        return moves
-
     def losses(self, code: int, coefficients: Floats, extra: Floats) -> Floats:
         losses = np.empty(len(coefficients))
         eta = self.predictors(coefficients)

@@ -99,7 +99,8 @@ class Regression(MeanModel, Predictive):
     _errors: ClassVar[tuple[Errors, ...]] = ("pooled",)
 
     @classmethod
-    def fitted(cls, data: ModelData, family: Family) -> Self:
+    def fitted(cls, data: ModelData, family: Family, overwrite: bool = False) -> Self:
+        """With `overwrite`, the design gives its room to its copy in the basis."""
         own = row_weights(data)
         eta, curvatures = family.guess(data.y)
         weights = curvatures * (np.broadcast_to(1.0, eta.size) if own is None else own)
@@ -110,8 +111,8 @@ class Regression(MeanModel, Predictive):
             offset = np.zeros(eta.size)
         scaled = partial(_scaled, family, data.offset, shift, unit)
         weights *= scaled(eta) - offset
-        del eta, curvatures  # before the copy of the design, which is the peak of memory
-        x = basis.columns(data.x)
+        del eta, curvatures
+        x = basis.columns(data.x, overwrite)
         start = Solution.at(algebra.dots(weights[None], x))
         del weights
         counts = np.ones(data.y.size, np.uint8) if own is None else own
@@ -123,7 +124,6 @@ class Regression(MeanModel, Predictive):
         blocks = (x[:, rows] for rows in algebra.pieces(x.shape[1], 1))
         radius = float(np.sqrt(max(np.einsum("ji,ji->i", b, b).max() for b in blocks)))
         solution = family.solve(whole, start, radius)
-        # The design itself is no longer needed, and is as large as its copy in the basis.
         data, description = replace(data, x=x.T), family.regression_of(data.response)
         return cls(
             data.sample, description, data, family, basis, shift, unit, whole, solution, radius
@@ -146,7 +146,9 @@ class Regression(MeanModel, Predictive):
         (p, n), cell = self.whole.x.shape, 8 if self._is_weighted else 1
         width = design.n_units if skips_rows else n
         shared = min((1 << 27) // (cell * width), 8) if family.reads_blocks else 1
-        batch = max(1, min(max((1 << 19) // width, shared), (1 << 20) // p**2))
+        batch = max(
+            1, min(max((1 << (20 if skips_rows else 19)) // width, shared), (1 << 20) // p**2)
+        )
         if isinstance(self.whole, FactorBatch) and not skips_rows:
             batch = max(1, min((1 << 17) // n, (1 << 23) // p**2))
         return Traits(
@@ -250,8 +252,9 @@ class Regression(MeanModel, Predictive):
 
     def _weighted_derivatives(self) -> tuple[Floats, Floats]:
         scores, curvatures = self.family.derivatives(self.whole, self.solution)
-        scores *= self.weights
-        curvatures *= self.weights
+        if self._is_weighted:
+            scores *= self.weights
+            curvatures *= self.weights
         return scores, curvatures
 
     @lazy_once
@@ -308,7 +311,7 @@ class Regression(MeanModel, Predictive):
 
     def crossed_parts(self, contrast: Floats) -> tuple[list[Floats], Floats]:
         changes = [np.einsum("j,ju->u", contrast, steps) for steps in self._crossed_steps]
-        return changes, self.leverage.row_shares(contrast)
+        return changes, self.leverage.row_shares(contrast[None])[0]
 
     @lazy
     def _crossed_steps(self) -> list[Floats]:

@@ -172,8 +172,9 @@ class FixedCovariates(Population):
 
     def batch(self, demand: Demand) -> int:
         """Several can share a reading of the covariates."""
-        width = self.size if demand.units_only else self.sample.n
-        return max((1 << 19) // width, min((1 << 26) // (width * self._source.cell), 8), 1)
+        width, cell = self.size if demand.units_only else self.sample.n, self._source.cell
+        cells = 1 << (20 if cell == 1 and demand.units_only else 19)
+        return max(cells // width, min((1 << 26) // (width * cell), 8), 1)
 
     def draw(self, stream: Stream, start: int, stop: int, demand: Demand) -> Resamples:
         noise = Noise(stream, start, stop, self.size, np.zeros(stop - start, np.intp))

@@ -25,7 +25,7 @@ from bootjack.inputs.formula import Columns, Formula
 from bootjack.inputs.formula_text import UnseenLevel
 from bootjack.inputs.samples import check_size
 from bootjack.inputs.tables import FileColumns
-from bootjack.models.algebra import dots, lost_directions, solve, unit_totals
+from bootjack.models.algebra import lost_directions, solve, unit_totals
 from bootjack.models.basis import Basis
 from bootjack.models.design_matrix import (
     FormulaEncoder,
@@ -365,7 +365,7 @@ class _SingleRows:
         # Times a row, this is what leaving it out changes.
         scores = batch.weights * batch.y / room(leverage.of_rows)
         units = tangent.contrasts / np.where(sizes > 0, sizes, 1.0)
-        shares = batch.weights * np.square(dots(units, rows))
+        shares = leverage.row_shares(units)
         return cls(
             batch.gram(np.square(scores)),
             shares.sum(axis=1),
