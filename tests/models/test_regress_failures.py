@@ -40,6 +40,7 @@ TEN = {"x": np.arange(1, 11), "z": np.cos(np.arange(10)), "y": np.arange(1, 11) 
         ("y ~ x", D.to_numpy(), {}, "needs a data frame"),
         (D.y, D[["x", "g"]], {}, "'g' does not hold real numbers"),
         (D[["x", "z"]], D.y, {}, "y first"),
+        (D.y[:5], D.x, {}, "y has 5, x has 120. Give each a value for every row"),
         ("y ~ x", D, {"weights": "z"}, "Weights must be positive"),
         ("y ~ x", D, {"family": "cauchy"}, "no family 'cauchy'"),
         ("y ~ x", D, {"firth": True}, "only for family='binomial'"),
@@ -51,6 +52,15 @@ TEN = {"x": np.arange(1, 11), "z": np.cos(np.arange(10)), "y": np.arange(1, 11) 
 def test_refusals(formula, data, options, message):
     with pytest.raises(bj.InputError, match=message):
         regress(formula, data, **options)
+
+
+def test_the_term_that_separates_is_named_and_no_other():
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        x, z = rng.normal(size=(2, 240))
+        data = {"y": 1 * (z > 0), "z": z, "x": x, "g": rng.choice(list("abcd"), 240)}
+        with pytest.raises(bj.InputError, match="because 'z' separates 'y'"):
+            regress("y ~ z + x + g", data, family="binomial")
 
 
 def test_a_rare_level_fails_only_its_own_coefficient():

@@ -118,7 +118,7 @@ class Formula:
             both = _materialized(self.parsed, frame, {})
         return Columns.of(both.lhs, self.aliases), Columns.of(both.rhs, self.aliases)
 
-    def again(self, earlier: "Columns", columns: Mapping[str, Any], n: int) -> "Columns":
+    def again(self, earlier: "Columns", columns: Any, n: int) -> "Columns":
         """One side for other rows, with the levels and the centring of the earlier ones."""
         specification, frame = earlier.specification, self._coded(columns, n)
         with explained(self.aliases):

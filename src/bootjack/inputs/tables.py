@@ -264,7 +264,7 @@ def _table(
     pairs = zip(parts, names, strict=True)
     arguments = [adopt(part, columns, name, reader.only_functions) for part, name in pairs]
     called, aligned = zip(*zip(names, arguments, strict=True), *others, strict=True)
-    require_aligned(aligned, called, UNPAIR * (len(parts) > 1))
+    require_aligned(aligned, called, UNPAIR * (len(parts) > 1 and not reader.is_regression))
     return Table(title, arguments, row_name=partial(_row_name, arguments[0].labels), **fields)
 
 

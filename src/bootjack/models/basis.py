@@ -65,7 +65,7 @@ class Basis:
 
     def columns(self, x: Floats, overwrite: bool = False) -> Floats:
         """The same, transposed: (columns, rows)."""
-        columns = np.require(x.T, np.float64, "CW") if overwrite else np.empty(x.shape[::-1])
+        columns = np.require(x.T, np.float64, ["C", "W"]) if overwrite else np.empty(x.shape[::-1])
         mixing = np.ascontiguousarray(self.mixing.T)
         for piece in pieces(len(x), min(x.shape[1], 64)):
             own = np.array(x[piece].T, np.float64, order="C")

@@ -312,8 +312,9 @@ def _typed_like(name: str, old: Any, new: Any) -> Any:
 
     if isinstance(old, pd.CategoricalDtype):
         levels = pd.Series(new).tolist()
-        spelled = {level: _level_of(old.categories, level) for level in set(levels)}
-        codes = old.categories.get_indexer([spelled[level] for level in levels])
+        known: Any = old.categories
+        spelled = {level: _level_of(known, level) for level in set(levels)}
+        codes = known.get_indexer([spelled[level] for level in levels])
         if (codes < 0).any():
             raise UnseenLevel.of(repr(levels[codes.argmin()]))
         return pd.Categorical.from_codes(codes, dtype=old)

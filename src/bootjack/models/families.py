@@ -5,6 +5,7 @@ from numbers import Real
 
 import numpy as np
 
+from bootjack.core.arrays import Flags
 from bootjack.core.errors import InputError, listing
 from bootjack.core.messages import keyword
 from bootjack.models import glm, robust
@@ -100,13 +101,20 @@ def fit_regression(data: ModelData, family: Family, overwrite: bool = False) -> 
 def _separation(model: Regression) -> InputError:
     """Names few terms that separate on their own, by dropping those that are not needed."""
     family, data, is_constant = model.family, model.data, model.basis.constant != 0
-    x = np.linalg.solve(model.basis.coefficients.T, model.whole.x).T
+    # The design itself may have been overwritten.
+    x = np.asarray(np.linalg.solve(model.basis.coefficients.T, model.whole.x), np.float64).T
     x[:, is_constant] = 1.0
+
+    def separates(kept: Flags) -> bool:
+        fewer = replace(data, x=x[:, kept], names=tuple(np.array(data.names)[kept]))
+        return bool(kept.any() and Regression.fitted(fewer, family).full.separated)
+
     kept = touches(model.basis.coefficients, model.full.lost[0]) | is_constant
+    if not separates(kept):  # the rows at the boundary may still have held the fit when it stopped
+        kept[:] = True
     for column in np.flatnonzero(kept & ~is_constant)[::-1][:50]:
         kept[column] = False
-        fewer = replace(data, x=x[:, kept], names=tuple(np.array(data.names)[kept]))
-        kept[column] = not (kept.any() and Regression.fitted(fewer, family).full.separated)
+        kept[column] = not separates(kept)
     names = [data.names[k] for k in np.flatnonzero(kept & ~is_constant)]
     cause = f"{data.response!r} is {data.y[0]:g} in every row"
     if names:

@@ -283,11 +283,13 @@ def effective_units(contrasts: Floats, shares_of: Callable[[Floats], Iterable[Fl
     """
     units, sizes = np.full(len(contrasts), np.inf), np.abs(contrasts).max(axis=1)
     if (used := np.flatnonzero(sizes)).size:
-        each = (
-            s / s.sum(-1, keepdims=True) for s in shares_of(contrasts[used] / sizes[used, None])
-        )
-        units[used] = 1.0 / np.hstack([np.einsum("...i,...i", s, s) for s in each])
+        each = shares_of(contrasts[used] / sizes[used, None])
+        units[used] = np.hstack([*map(_effective_count, each)])
     return units
+
+
+def _effective_count(shares: Floats) -> Floats:
+    return np.asarray(np.square(shares.sum(axis=-1)) / np.einsum("...i,...i", shares, shares))
 
 
 def degrees_of(
