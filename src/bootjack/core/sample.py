@@ -287,9 +287,10 @@ def as_floats(values: "np.ndarray[Any, Any]") -> Floats | None:
     elif values.dtype.kind not in "biuf":
         return None
     try:
-        return np.require(values, np.float64, ["C", "W", "E"])
+        floats = np.asarray(values, np.float64, order="C")
     except OverflowError:
         raise InputError("The data hold an integer beyond 1.8e308. Rescale them.") from None
+    return floats if floats.flags.writeable else floats.copy()
 
 
 def is_number(value: object) -> bool:

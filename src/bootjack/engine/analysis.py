@@ -1,9 +1,10 @@
 """A finished run: any interval or test from the same resamples, and its findings."""
 
+import gc
 import math
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -19,13 +20,17 @@ from bootjack.engine.options import Options
 from bootjack.engine.run import Run
 from bootjack.engine.shared_clusters import FEW_CLUSTERS
 from bootjack.inference import findings
+from bootjack.inference.findings import Setting
 from bootjack.inference.methods import METHODS
 from bootjack.inference.question import Confidence, Question, require_resamples
-from bootjack.inference.terms import Term
+from bootjack.inference.replicates import Side
+from bootjack.inference.terms import Limit
 from bootjack.inputs.samples import TableSample
 from bootjack.inputs.tables import Note
 from bootjack.schemes.scheme import Population, Scheme
 from bootjack.statistics.statistic import IndexUse
+
+_MANY_TERMS = 500
 
 
 @dataclass(eq=False)
@@ -134,9 +139,8 @@ class Analysis:
         for name, evidence, (collector, _) in zip(
             methods, self.evidence, self.sources, strict=True
         ):
-            if method != "auto" and collector.population.refusals:
-                METHODS[name].require_valid(evidence.term, collector.population.refusals)
-            collector.collect(METHODS[name].reads(evidence.term))
+            refusals = {} if method == "auto" else collector.population.refusals
+            collector.collect(METHODS[name].valid_for(evidence.term, refusals).reads(evidence.term))
         return Question(methods, confidence, simultaneous, self.options.caution)
 
     def limits(self, question: Question) -> Floats:
@@ -148,6 +152,11 @@ class Analysis:
         return question.limits(self.evidence)
 
     def answer(self, method: str, confidence: Confidence, simultaneous: bool) -> "Answer":
+        runs_user_code = any(collector.cost.runs_user_code for collector in self.collectors)
+        with gc_paused(len(self.evidence), not (runs_user_code or self.options.standard_error)):
+            return self._answer(method, confidence, simultaneous)
+
+    def _answer(self, method: str, confidence: Confidence, simultaneous: bool) -> "Answer":
         question = self.question(method, confidence, simultaneous)
         limits = self.limits(question)
         for k, (name, evidence) in enumerate(zip(question.methods, self.evidence, strict=True)):
@@ -201,21 +210,34 @@ class Answer:
         return self._errors
 
 
+@contextmanager
+def gc_paused(terms: int, is_all_ours: bool) -> Iterator[None]:
+    """Collecting garbage would take a third of the time of 10,000 small groups.
+
+    Never around a user's code, which may leave cycles behind.
+    """
+    pauses = terms >= _MANY_TERMS and is_all_ours and gc.isenabled()
+    if pauses:
+        gc.disable()
+    try:
+        yield
+    finally:
+        if pauses:
+            gc.enable()
+
+
 def described(population: Population) -> str:
-    if isinstance(sample := population.sample, JointSample):
-        return population.description + ", " + number(sample.shared) + " of them in both arms"
-    return population.description
+    return population.description + _in_both_arms(population.sample, ", ", "them")
 
 
 def accounted(scheme: Scheme, population: Population) -> str:
-    if isinstance(sample := population.sample, JointSample):
-        return (
-            scheme.account(population)
-            + ", with "
-            + number(sample.shared)
-            + " of the clusters in both arms"
-        )
-    return scheme.account(population)
+    return scheme.account(population) + _in_both_arms(population.sample, ", with ", "the clusters")
+
+
+def _in_both_arms(sample: Sample, opening: str, clusters: str) -> str:
+    if not isinstance(sample, JointSample):
+        return ""
+    return opening + number(sample.shared) + f" of {clusters} in both arms"
 
 
 def _shared_clusters(sample: Sample) -> list[Finding]:
@@ -263,37 +285,47 @@ def diagnose(
     found = [*(n.finding for n in analysis.file_notes), *_about_the_whole(analysis, question)]
     tail, sides = question.tail(analysis.evidence), question.confidence.sides
     settings = {own: _setting(own, is_automatic) for own in analysis.collectors}
-    cases = zip(analysis.evidence, question.methods, limits.T.tolist(), strict=True)
-    for k, (evidence, method, own) in enumerate(cases):
+    for k, (method, own) in enumerate(zip(question.methods, limits.T.tolist(), strict=True)):
         if k in analysis.failed:
             continue  # it has a finding of its own
-        collector, index = analysis.sources[k]
-        setting = settings[collector]
-        about_term = [note] if is_automatic and (note := analysis.automatic[k][1]) else []
-        if not is_automatic and (obstacle := evidence.term.obstacle or leap_in(collector, index)):
-            about_term.append(obstacle)
-        if collector.size_dependent.item(index):
-            stands_alone = METHODS[method].limit_for(evidence.term).stands_alone
-            about_term.append(_NO_BIAS if stands_alone else _SIZE_DEPENDENT)
-        about_term += findings.about_replicates(evidence, method, setting)
-        if _may_read_influence(collector, evidence.term, method, is_automatic):
-            collector.collect({"jackknife"})
-            influence = [*findings.about_influence(evidence, partial(_locate, analysis, k))]
-            # Whichever row happens to tip a step has all of its jackknife variance.
-            if influence and not collector.moves_in_steps(index):
-                about_term += influence
-        asked = {side: own[side > 0] for side in sides}
-        about_term += findings.about_limits(evidence, method, tail, asked, setting)
-        if is_automatic and not (collector.is_rescaled or evidence.term.textbook is None):
-            about_term += findings.about_width(
-                evidence, method, evidence.term.textbook, tail, asked
-            )
-        if about_term:
-            found += [replace(finding, term=analysis.names[k]) for finding in about_term]
+        setting, asked = settings[analysis.sources[k][0]], {side: own[side > 0] for side in sides}
+        for finding in _about_term(analysis, k, method, tail, asked, setting):
+            found.append(replace(finding, term=analysis.names[k]))
     return tuple(found)
 
 
-def _setting(collector: Collector, is_automatic: bool) -> findings.Setting:
+def _about_term(
+    analysis: Analysis,
+    k: int,
+    method: str,
+    tail: float,
+    limits: dict[Side, float],
+    setting: Setting,
+) -> Iterator[Finding]:
+    (collector, index), evidence = analysis.sources[k], analysis.evidence[k]
+    term, is_automatic = evidence.term, setting.is_automatic
+    limit = METHODS[method].limit_for(term)
+    if (
+        note := analysis.automatic[k][1]
+        if is_automatic
+        else term.obstacle or leap_in(collector, index)
+    ):
+        yield note
+    if collector.size_dependent[index]:
+        yield _NO_BIAS if limit.stands_alone else _SIZE_DEPENDENT
+    yield from findings.about_replicates(evidence, method, setting)
+    if not (term.robust or limit.stands_alone) and _may_delete(collector, limit, is_automatic):
+        collector.collect({"jackknife"})
+        # Whichever row happens to tip a step has all of its jackknife variance.
+        if findings.is_dominated(evidence) and not collector.moves_in_steps(index):
+            unit = evidence.jackknife.largest_part, evidence.jackknife.largest_unit
+            yield findings.dominating_row(evidence, *_locate(analysis, k, *unit))
+    yield from findings.about_limits(evidence, method, tail, limits, setting)
+    if is_automatic and term.textbook and not setting.is_rescaled:
+        yield from findings.about_width(evidence, method, term.textbook, tail, limits)
+
+
+def _setting(collector: Collector, is_automatic: bool) -> Setting:
     samples = collector.samples
     draws_rows = collector.population.repeats_rows and all(s.design.is_plain for s in samples)
     may_simulate = (
@@ -301,7 +333,7 @@ def _setting(collector: Collector, is_automatic: bool) -> findings.Setting:
         and all(map(_is_one_measurement, samples))
         and collector.estimator.index_use is not IndexUse.READ
     )
-    return findings.Setting(is_automatic, collector.is_rescaled, draws_rows, may_simulate)
+    return Setting(is_automatic, collector.is_rescaled, draws_rows, may_simulate)
 
 
 def _is_one_measurement(sample: Sample) -> bool:
@@ -349,12 +381,12 @@ def _about_the_whole(analysis: Analysis, question: Question) -> Iterator[Finding
         )
 
 
-def _may_read_influence(collector: Collector, term: Term, method: str, is_automatic: bool) -> bool:
-    """Not for order statistics, or where it would cost calls of the user's function."""
-    limit, is_users = METHODS[method].limit_for(term), collector.estimator.cost.runs_user_code
-    is_spared = collector.estimator.cost.is_library_fit and collector.costly_deletions > 60
-    is_free = not is_users or (is_automatic and not is_spared) or "acceleration" in limit.needs
-    return is_free and not term.robust and not limit.stands_alone
+def _may_delete(collector: Collector, limit: Limit, is_automatic: bool) -> bool:
+    """Whether a finding may read the jackknife, which can cost calls of the user's function."""
+    cost = collector.estimator.cost
+    if not cost.runs_user_code or "acceleration" in limit.needs:
+        return True
+    return is_automatic and not (cost.is_library_fit and collector.costly_deletions > 60)
 
 
 def _locate(analysis: Analysis, term: int, part: int, unit: int) -> tuple[str, int | None]:

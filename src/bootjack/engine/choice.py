@@ -5,7 +5,7 @@ second looks at that evidence, and falls back where the preferred method cannot 
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -79,7 +79,7 @@ class Facts:
         failed = int(np.count_nonzero(np.isnan(values) | np.isnan(errors)))
         return not 0 < self.evidence.own_error < math.inf or failed >= _MANY * values.size
 
-    @property
+    @lazy
     def limit(self) -> Limit:
         """The preferred one."""
         return METHODS[str(self.preferred.method)].limit_for(self.term)
@@ -265,29 +265,30 @@ FAILURES: tuple[Rule[Facts], ...] = (
 )
 
 
-def preferred(collector: Collector) -> list[str]:
-    """For each term, the method that suits it as far as can be told before resampling."""
-    return [str(facts.preferred.method) for facts in _with_preferences(collector)]
+def preferred(collector: Collector) -> list[Rule[Case]]:
+    """For each term, the rule that suits it as far as can be told before resampling."""
+    table, places = (*EXACT, *collector.scheme.rules, *GENERAL), collector.preferences
+    for index in range(len(places), len(collector.estimator.terms)):
+        places.append(_first(table, Facts(collector, index)))
+    rules = [table[place] for place in places]
+    for index, rule in enumerate(rules):
+        if rule.method == "expanded" and collector.degrees[index] < FEW_DEGREES:
+            rules[index] = replace(rule, method="expanded-t")
+    return rules
 
 
 def confirmed(collector: Collector) -> list[tuple[str, Finding | None]]:
     """For each term, the method to use, and the reason if that is not the usual one."""
     table: Sequence[Rule[Facts]] = (*WHATEVER_THE_SCHEME, *collector.scheme.fallbacks, *FAILURES)
     choices = []
-    for facts, evidence in zip(_with_preferences(collector), collector.evidence, strict=True):
-        facts.evidence = evidence
-        fallback = next(rule for rule in table if rule.when(facts))
-        rule = fallback if fallback.method else facts.preferred
+    for index, usual in enumerate(preferred(collector)):
+        facts = Facts(collector, index)
+        facts.preferred, facts.evidence = usual, collector.evidence[index]
+        fallback = table[_first(table, facts)]
+        rule = fallback if fallback.method else usual
         choices.append((str(rule.method), rule.note(facts)))
     return choices
 
 
-def _with_preferences(collector: Collector) -> Iterator[Facts]:
-    table = (*EXACT, *collector.scheme.rules, *GENERAL)
-    for index in range(len(collector.estimator.terms)):
-        facts = Facts(collector, index)
-        rule = next(rule for rule in table if rule.when(facts))
-        if rule.method == "expanded" and facts.degrees < FEW_DEGREES:
-            rule = replace(rule, method="expanded-t")
-        facts.preferred = rule
-        yield facts
+def _first(table: Sequence[Rule[Facts]], facts: Facts) -> int:
+    return next(place for place, rule in enumerate(table) if rule.when(facts))

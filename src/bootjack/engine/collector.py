@@ -15,17 +15,19 @@ from bootjack.core.lazy import lazy
 from bootjack.core.messages import keyword
 from bootjack.core.sample import apart, fewest_units
 from bootjack.engine.executors import Job
-from bootjack.engine.loop import repeat
+from bootjack.engine.loop import in_parts, repeat
 from bootjack.engine.run import PopulationValues, Run, population_values
 from bootjack.inference.evidence import Evidence, InnerRanks, StandardErrors
 from bootjack.inference.jackknife import Jackknife, combine, summarise, welch_degrees
-from bootjack.inference.replicates import describe, finite_sd
+from bootjack.inference.replicates import Replicates, describe, finite_sd
 from bootjack.inference.terms import Need
 from bootjack.schemes.scheme import Scheme
 from bootjack.statistics.deletion import deletions_of
 from bootjack.statistics.statistic import Deletions, Estimator, ImposesNull
 
 _MOST_UNITS_FOR_INFLUENCE = 100_000
+_SORTED_AT_ONCE = 1 << 17
+"""Replicates, which stay in the cache from their copy to their description."""
 
 
 @dataclass(eq=False)
@@ -42,12 +44,14 @@ class Collector:
     def __post_init__(self) -> None:
         run = self.run
         self._left_out: dict[int, Floats] = {}
+        self.preferences: list[int] = []  # each term's place in the first table of "auto"
         self.population = run.populations[0]  # any other is of the same kind
         self.samples = apart([population.sample for population in run.populations])
         self.design = min((p.sample.design for p in run.populations), key=lambda d: d.count)
         self.fewest_units = fewest_units([population.sample for population in run.populations])
         rows = sum(population.sample.n for population in run.populations)
-        self.can_nest = rows <= (self.estimator.cost + self.population.cost).most_rows_to_nest
+        self.cost = run.cost([self.estimator])
+        self.can_nest = rows <= self.cost.most_rows_to_nest
         wants_formula = self.standard_error is None and not self.scheme.nesting.shares_noise
         self.formula = self.estimator.error_formula() if wants_formula else None
         self.has_errors = self.formula is not None or isinstance(self.standard_error, Estimator)
@@ -71,11 +75,18 @@ class Collector:
             estimator.estimate.tolist(),
             self.centres.tolist(),
             self.replicates,
-            describe(self.replicates, self.centres),
+            self._described(),
             strict=True,
         )
         refused = tuple(self.population.refusals)
         self.evidence = [Evidence(self.design, *own, refused) for own in each]
+
+    def _described(self) -> list[Replicates]:
+        def job(start: int, stop: int) -> list[Replicates]:
+            return describe(self.replicates[start:stop], self.centres[start:stop])
+
+        terms, count = self.replicates.shape
+        return in_parts(job, terms, -(-_SORTED_AT_ONCE // count), self.run.threads(self.cost))
 
     def _population_values(self) -> PopulationValues:
         return population_values(self.estimator, self.run.populations, self.replicates)
@@ -256,7 +267,7 @@ class Collector:
         chunk = deletions.at_once or (
             calls if is_users else max(256, 65536 // len(estimator.terms))
         )
-        workers, progress = self.run.threads([estimator]), self.run.progress
+        workers, progress = self.run.threads(self.cost), self.run.progress
         each = float(is_users)  # only those are foretold, by `costly_deletions`
         return repeat(job, deletions.count, chunk, workers, progress, is_python=is_users, each=each)
 

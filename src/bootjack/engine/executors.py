@@ -128,7 +128,15 @@ def own_threads(workers: int) -> Iterator[Executor]:
         pool.shutdown(wait=False, cancel_futures=True)
 
 
-def on_own_threads(job: Job, spans: Sequence[Span], workers: int) -> Generator[tuple[Span, Floats]]:
+def in_order(job: Callable[[int, int], T], spans: Iterable[Span]) -> Generator[tuple[Span, T]]:
+    for span in spans:
+        interrupt.checkpoint()
+        yield span, job(*span)
+
+
+def on_own_threads(
+    job: Callable[[int, int], T], spans: Sequence[Span], workers: int
+) -> Generator[tuple[Span, T]]:
     """The job's values for each span, in order. The calling thread is one of the workers.
 
     Each takes the next span itself, since a future for every span makes a short job a third slower.

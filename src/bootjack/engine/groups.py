@@ -4,10 +4,8 @@ Among many groups that are one plain column each, those of a length go through t
 the columns of one sample. They share their draws, so their replicates are shuffled to be paired.
 """
 
-import gc
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -279,22 +277,3 @@ def _stacks(groups: Sequence[Group], may_stack: bool, replicates: int) -> Iterat
     for n, places in by_size.items():
         most = max(1, min(_STACK_CELLS // max(n, replicates), 512))
         yield from (places[start : start + most] for start in range(0, len(places), most))
-
-
-_MANY_GROUPS = 500
-
-
-@contextmanager
-def gc_paused(groups: int, is_all_ours: bool) -> Iterator[None]:
-    """Collecting garbage would take a third of the time of 10,000 small groups.
-
-    Never around a user's code, which may leave cycles behind.
-    """
-    pauses = groups >= _MANY_GROUPS and is_all_ours and gc.isenabled()
-    if pauses:
-        gc.disable()
-    try:
-        yield
-    finally:
-        if pauses:
-            gc.enable()

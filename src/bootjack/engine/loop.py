@@ -18,7 +18,6 @@ import numpy as np
 
 from bootjack.core.arrays import Floats
 from bootjack.core.errors import InputError, RunError, warn
-from bootjack.core.interrupt import checkpoint
 from bootjack.core.machine import available_cores
 from bootjack.core.messages import keyword
 from bootjack.engine.cluster import Cluster, client_of
@@ -31,6 +30,7 @@ from bootjack.engine.executors import (
     Span,
     Threads,
     Unsendable,
+    in_order,
     on_own_threads,
 )
 from bootjack.engine.progress import Pass, one_display
@@ -133,6 +133,14 @@ def repeat(
         bar.clear()
 
 
+def in_parts(job: Callable[[int, int], list[R]], total: int, chunk: int, workers: int) -> list[R]:
+    """For work on what this process holds, which no executor could do without a copy."""
+    if total <= chunk:
+        return job(0, total)
+    with closing(on_own_threads(job, _spans(0, total, chunk), workers)) as finished:
+        return [item for _, items in finished for item in items]
+
+
 def threads_for(analysis: Callable[[], object]) -> int:
     """To repeat it on. A brief one is mostly Python, for whose lock threads would contend."""
     began = time.perf_counter()
@@ -141,12 +149,7 @@ def threads_for(analysis: Callable[[], object]) -> int:
 
 
 def _here(job: Job, first: int, total: int, chunk: int, bar: Pass | None = None) -> Floats:
-    def in_turn() -> Iterator[tuple[Span, Floats]]:
-        for span in _spans(first, total, chunk):
-            checkpoint()
-            yield span, job(*span)
-
-    return _joined(in_turn(), bar)
+    return _joined(in_order(job, _spans(first, total, chunk)), bar)
 
 
 def _in_brief_chunks(job: Job, total: int, most: int) -> Iterator[tuple[Span, Floats]]:

@@ -59,12 +59,7 @@ def analyse(
     populations = [scheme.bind(sample) for sample in samples]
     samples = [population.sample for population in populations]
     estimators = [estimator for statistic in statistics for estimator in statistic.bind(samples)]
-    reads = statistics[0].reads_columns
-    while isinstance(
-        done := _analysed(populations, estimators, scheme, options, streams, reads), list
-    ):
-        estimators = done
-    return done
+    return _analysed(populations, estimators, scheme, options, streams, statistics[0].reads_columns)
 
 
 def _analysed(
@@ -74,8 +69,8 @@ def _analysed(
     options: Options,
     streams: Sequence[str],
     reads_columns: bool,
-) -> Analysis | list[Estimator]:
-    """Or the estimators to start again with, if a compiled function proves to be wrong."""
+) -> Analysis:
+    """If a compiled function proves to be wrong, it starts again with real calls."""
     _require_an_estimate(estimators)
     run = Run(
         populations, estimators, options.seed, 0, 0, options.workers, options.progress, streams
@@ -97,7 +92,9 @@ def _analysed(
         require_room(n_resamples, terms)
         run = replace(run, n_resamples=n_resamples, n_outer=n_outer)
         if wrong := _execute(run, collectors, needs, reads_columns):
-            return [e.reference if e in wrong and e.reference else e for e in estimators]
+            del collectors  # and their replicates
+            estimators = [e.reference if e in wrong and e.reference else e for e in estimators]
+            return _analysed(populations, estimators, scheme, options, streams, reads_columns)
         analysis = Analysis.of(collectors, options, reads_columns=reads_columns)
         most = min(_MOST_FOR_PRECISION, MAX_REPLICATES // terms) - 1
         shortfall = analysis.imprecision / options.precision if options.precision else 0.0
@@ -221,11 +218,12 @@ def _error_source(run: Run, estimator: Estimator, options: Options) -> Estimator
 def _needs(collector: Collector, method: str) -> set[Need]:
     """Of the first question, as far as they can be told before resampling."""
     terms = collector.estimator.terms
-    names = preferred(collector) if method == "auto" else [method] * len(terms)
-    for term in terms if method != "auto" and collector.population.refusals else ():
-        METHODS[method].require_valid(term, collector.population.refusals)
-    pairs = zip(names, terms, strict=True)
-    return {need for name, term in pairs for need in METHODS[name].limit_for(term).needs}
+    if method == "auto":
+        pairs = zip(preferred(collector), terms, strict=True)
+        limits = [METHODS[str(rule.method)].limit_for(term) for rule, term in pairs]
+    else:
+        limits = [METHODS[method].valid_for(term, collector.population.refusals) for term in terms]
+    return {need for limit in limits for need in limit.needs}
 
 
 def _resamples(run: Run, scheme: Scheme, terms: int, options: Options) -> tuple[int, int]:

@@ -110,13 +110,13 @@ class Run:
         """
         if not (called := estimator.reference):
             return True
-        lines = replicates[np.isfinite(estimator.estimate)]
-        is_found = np.isfinite(lines).all(axis=0)
+        defined = replicates[np.isfinite(estimator.estimate)]
+        is_found = np.isfinite(defined).all(axis=0)
         if not isinstance(self.draw(0, 1)[0], AsData):  # no call can be made
             return bool(is_found.all()) or not estimator.branches
         if estimator.branches and is_found.mean() < 0.99:
             return False
-        some = lines[:: -(-len(lines) // _CHECKED_TERMS)]
+        some = defined[:: -(-len(defined) // _CHECKED_TERMS)]
         lowest = np.where(is_found, some, np.inf).argmin(axis=1)
         highest = np.where(is_found, some, -np.inf).argmax(axis=1)
         spread = np.nan_to_num(finite_sd(np.ascontiguousarray(replicates[:, :256])))
@@ -126,7 +126,7 @@ class Run:
         ):
             drawn, own = cast("list[Any]", self.draw(k, k + 1)), replicates[:, k]
             # Shuffling would take longer than the call, and `bind` has checked shuffled rows.
-            if np.isfinite(lines[:, k]).all():
+            if np.isfinite(defined[:, k]).all():
                 drawn = [part.in_any_order() for part in drawn]
             real = called.evaluate(*drawn)[:, 0]
             supplied += bool((np.isfinite(real) & ~np.isfinite(own)).any())
@@ -144,7 +144,8 @@ class Run:
         shared_noise: bool = False,
     ) -> Floats:
         """Draws `each` resamples from every resample, and reduces their (terms, outer, each)."""
-        batch = self._batch([estimator], replace(self.demand, units_only=False, streams=False))
+        cost = self.cost([estimator])
+        batch = self._batch(cost, replace(self.demand, units_only=False, streams=False))
         streams = self._inner_streams()
 
         def job(start: int, stop: int) -> Floats:
@@ -159,7 +160,7 @@ class Run:
             ]
             return reduce_inner(np.concatenate(pieces, axis=1).reshape(-1, stop - start, each))
 
-        chunk = min(max(1, batch // each), self._batch([estimator], _LISTED))
+        chunk = min(max(1, batch // each), self._batch(cost, _LISTED))
         return self.spread(job, self.n_outer, chunk, [estimator], each)
 
     def first_inner(self, estimator: Estimator, each: int) -> Floats:
@@ -170,13 +171,13 @@ class Run:
             return [p.draw(s, start, stop, _LISTED) for p, s in sources]
 
         job = partial(_completed, estimator, draw)
-        return self.spread(job, each, self._batch([estimator], _LISTED), [estimator])
+        return self.spread(job, each, self._batch(self.cost([estimator]), _LISTED), [estimator])
 
     def _inner_streams(self) -> list[Stream]:
         return [stream.child("inner") for stream in self._streams]
 
-    def _batch(self, estimators: Sequence[Estimator], demand: Demand) -> int:
-        return min(*(p.batch(demand) for p in self.populations), self.cost(estimators).batch)
+    def _batch(self, cost: Cost, demand: Demand) -> int:
+        return min(*(p.batch(demand) for p in self.populations), cost.batch)
 
     def absences(self, part: int) -> Flags:
         """For each row of one sample, the resamples that lack it."""
@@ -196,10 +197,12 @@ class Run:
         def job(start: int, stop: int) -> Floats:
             return evaluate(*self.draw(start, stop))
 
-        batch, cost = self._batch(estimators, self.demand), self.cost(estimators)
-        work = self.n_resamples * self.width * sum(e.cost.per_row for e in estimators)
+        cost = self.cost(estimators)
+        batch = self._batch(cost, self.demand)
+        draws = 0.0 if self.populations[0].is_the_sample else self.populations[0].cost.per_row
+        work = self.n_resamples * self.width * (draws + sum(e.cost.per_row for e in estimators))
         if cost.is_batched and not cost.runs_user_code and work > _WORTH_THREADS:
-            batch = min(batch, -(-self.n_resamples // self.threads(estimators)))
+            batch = min(batch, -(-self.n_resamples // self.threads(cost)))
         return self.spread(job, self.n_resamples, batch, estimators)
 
     def spread(
@@ -207,15 +210,15 @@ class Run:
     ) -> Floats:
         """An item of the job evaluates every estimator `each` times."""
         backend, functions = given_backend(), [e.cost for e in estimators if e.cost.runs_user_code]
-        workers = backend.workers if backend else self.threads(estimators)
-        are_single = bool(functions) and not any(cost.is_batched for cost in functions)
+        cost = self.cost(estimators)
+        workers = backend.workers if backend else self.threads(cost)
+        are_single = bool(functions) and not any(own.is_batched for own in functions)
         # Chunks are evened out, except for the user's batches, whose rounding may depend on them.
         if total > batch and not functions:
             rounds = -(-total // (batch * workers))
             batch = -(-total // (rounds * workers))
         elif are_single and (backend or workers > 1):
             batch = min(batch, -(-total // (128 * workers)))  # a single call may take seconds
-        cost = self.cost(estimators)
         return repeat(
             job,
             total,
@@ -231,9 +234,9 @@ class Run:
     def cost(self, estimators: Sequence[Estimator]) -> Cost:
         return sum((estimator.cost for estimator in estimators), self.populations[0].cost)
 
-    def threads(self, estimators: Sequence[Estimator]) -> int:
+    def threads(self, cost: Cost) -> int:
         """The user's code may not survive the move to a process, so it stays here unless asked."""
-        return self.workers or (1 if self.cost(estimators).runs_user_code else available_cores())
+        return self.workers or (1 if cost.runs_user_code else available_cores())
 
 
 def _completed(

@@ -1,10 +1,9 @@
 """All that an interval may know about one term: plain numbers, which the engine collects."""
 
 import math
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import dataclass, field, fields
 from functools import partial
-from operator import methodcaller
 from typing import Any
 
 import numpy as np
@@ -16,7 +15,7 @@ from bootjack.core.lazy import lazy
 from bootjack.core.random.words import Stream
 from bootjack.inference.jackknife import Jackknife
 from bootjack.inference.replicates import Replicates, Side, Tails, describe
-from bootjack.inference.terms import SCALES, Need, Scale, ScaleName, Term
+from bootjack.inference.terms import SCALES, Need, ScaleName, Term
 
 _FARTHEST = 2.0**14
 
@@ -25,7 +24,7 @@ _FARTHEST = 2.0**14
 class NullTests:
     ratios: Floats
     """With the null d standard errors below the estimate, t = (a + b d) / sqrt(c + 2 e d + f d^2).
-    These are the lines a, b, c, e and f."""
+    These are the rows a, b, c, e and f."""
     _counts: dict[float, int] = field(default_factory=dict)
     _distances: dict[tuple[int, float], float] = field(default_factory=dict)
 
@@ -146,17 +145,7 @@ class Evidence:
         They must not refer back to this, or the replicates would wait for the garbage collector.
         """
         self.is_thin = True
-        self.tails.thin(partial(_sorted, self.all_replicates, self.centre))
-
-    def _tails_of(self, values: Floats, read: Callable[["Evidence"], Tails]) -> Tails:
-        """`read` finds the same tails in a copy, which sorts them afresh."""
-        tails = Tails(values)
-        if self.is_thin:
-            tails.thin(partial(self._copy()._sorted_afresh, read))
-        return tails
-
-    def _sorted_afresh(self, read: Callable[["Evidence"], Tails]) -> Floats:
-        return read(self._copy(is_thin=False)).ordered
+        self.tails.thin(partial(_described, self.all_replicates, self.centre))
 
     @np.errstate(all="ignore")
     def stepped(self, distance: float) -> float:
@@ -235,18 +224,17 @@ class Evidence:
         """Studentized replicates. No standard error is less than `floor` times the bootstrap's."""
         key = scale, floor, unsigned
         if key not in self._pivots:
-            pivots = self._studentized(SCALES[scale], floor)
-            read = methodcaller("pivots", *key)
-            self._pivots[key] = self._tails_of(np.abs(pivots) if unsigned else pivots, read)
+            self._pivots[key] = self._studentized(*key)
+            if self.is_thin:
+                self._pivots[key].thin(partial(self._copy()._studentized, *key))
         return self._pivots[key]
 
     @np.errstate(all="ignore")
-    def _studentized(self, scale: Scale, floor: float) -> Floats:
+    def _studentized(self, scale_name: ScaleName, floor: float, unsigned: bool) -> Tails:
+        scale = SCALES[scale_name]
         values, errors = self.studentizable()
-        gaps, scaled = (
-            scale.forward(values) - scale.forward(self.centre),
-            scale.error(values, errors),
-        )
+        gaps = scale.forward(values) - scale.forward(self.centre)
+        scaled = scale.error(values, errors)
         if floor:
             least = floor * scale.error(np.float64(self.estimate), self.standard_error)
             pivots: Floats = gaps / np.maximum(scaled, least)
@@ -257,7 +245,9 @@ class Evidence:
             degenerate = (errors <= self.tails.tolerance).nonzero()[0]
             pivots[degenerate] = plain[degenerate] * math.sqrt(self.n) / self.own_error
             pivots[np.abs(plain) <= self.tails.tolerance] = 0.0
-        return np.where(np.isinf(values), values, pivots) if self.tails.n_infinite else pivots
+        if self.tails.n_infinite:
+            pivots = np.where(np.isinf(values), values, pivots)
+        return Tails(np.abs(pivots) if unsigned else pivots)
 
     @lazy
     def null_tests(self) -> NullTests:
@@ -282,10 +272,6 @@ class Evidence:
 
 
 _FIELDS = frozenset(field.name for field in fields(Evidence))
-
-
-def _sorted(values: Floats, centre: float) -> Floats:
-    return _described(values, centre).ordered
 
 
 def _described(replicates: Floats, centre: float) -> Replicates:

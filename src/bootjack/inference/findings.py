@@ -1,7 +1,7 @@
 """What a reader should know about a term's replicates and about its limits."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -241,27 +241,21 @@ def _large_bias(size: float, limit: Limit, setting: Setting) -> Finding:
     )
 
 
-def about_influence(
-    evidence: Evidence, locate: Callable[[int, int], tuple[str, int | None]]
-) -> Iterator[Finding]:
-    """`locate` turns a sample's number and a unit of the jackknife into a name and a row."""
-    jackknife = evidence.jackknife
-    if not jackknife.largest_share > 0.8:
-        return
-    share, n = min(jackknife.largest_share, 1.0), evidence.n
-    # Among few rows one is often far out by chance, so it must also be 8 sd from the others.
-    if n >= 5 and (n - 2) * share > 64 * (1.0 - share):
-        name, row = locate(int(jackknife.largest_part), int(jackknife.largest_unit))
-        yield Finding(
-            "dominating-row",
-            number(share, ".0%")
-            + " of the variance of the estimate comes from "
-            + particular(name)
-            + ".",
-            _remedy_for_influence(evidence),
-            serious=(n - 2) * share > 250 * (1.0 - share),
-            row=row,
-        )
+def is_dominated(evidence: Evidence) -> bool:
+    """Among few rows one is often far out by chance, so it must also be 8 sd from the others."""
+    return evidence.jackknife.largest_share > 0.8 and evidence.n >= 5 and _lies_beyond(evidence, 64)
+
+
+def _lies_beyond(evidence: Evidence, squared_sds: float) -> bool:
+    share = min(evidence.jackknife.largest_share, 1.0)
+    return (evidence.n - 2) * share > squared_sds * (1.0 - share)
+
+
+def dominating_row(evidence: Evidence, name: str, row: int | None) -> Finding:
+    share = number(min(evidence.jackknife.largest_share, 1.0), ".0%")
+    message = share + " of the variance of the estimate comes from " + particular(name) + "."
+    remedy = _remedy_for_influence(evidence)
+    return Finding("dominating-row", message, remedy, _lies_beyond(evidence, 250), row=row)
 
 
 def _remedy_for_influence(evidence: Evidence) -> str:

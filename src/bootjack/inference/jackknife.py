@@ -1,5 +1,6 @@
 """What intervals and findings need from leave-one-out values, reduced a chunk at a time."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -13,10 +14,10 @@ class Jackknife(NamedTuple):
     acceleration: float
     """NaN if a deletion fails, or if all give the same value."""
     standard_error: float
-    largest_share: float
+    largest_share: float = 0.0
     """Of the jackknife variance, from one unit: 1 if all the other units are alike."""
-    largest_part: float
-    largest_unit: float
+    largest_part: int = 0
+    largest_unit: int = 0
     """Which sample holds that unit, and its number there."""
 
 
@@ -43,38 +44,50 @@ def summarise(values: Floats, start: int, copies: Floats | None = None) -> Float
 
 
 @np.errstate(all="ignore")
+def merge_summaries(*parts: Floats) -> Floats:
+    """Those of many chunks of one sample, (terms, 8, chunks), as that of a single chunk."""
+    joined = np.concatenate(parts, axis=-1)
+    if joined.shape[-1] == 1:
+        return joined
+    count, centre, second, third, low, high, lowest, highest = joined.transpose(1, 0, 2)
+    terms, n = np.arange(len(count)), count.sum(axis=1)
+    least, most = (terms, low.argmin(axis=1)), (terms, high.argmax(axis=1))
+    mean = centre[:, 0] + (count * (centre - centre[:, :1])).sum(axis=1) / n
+    unit = np.where(high[most] > low[least], high[most] - low[least], 1.0)[:, None]
+    shift, span = (centre - mean[:, None]) / unit, (high - low) / unit
+    squares = (second * span**2 + count * shift**2).sum(axis=1)
+    cubes = (third * span**3 + 3 * shift * second * span**2 + count * shift**3).sum(axis=1)
+    ends = (low[least], high[most], lowest[least], highest[most])
+    return np.column_stack([n, mean, squares, cubes, *ends])[..., None]
+
+
 def combine(samples: Sequence[Floats], estimates: Floats) -> list[Jackknife]:
-    """Joins the chunks of each independent sample, and then the samples."""
-    summary = np.concatenate(samples, axis=2).transpose(1, 0, 2)
-    count, mean, second, third, low, high = summary[:6]
-    part = np.array([k for k, sample in enumerate(samples) for _ in range(sample.shape[2])])
-    starts = part.searchsorted(np.arange(len(samples)))
-    ranges = np.maximum.reduceat(high, starts, 1) - np.minimum.reduceat(low, starts, 1)
-    unit, n = ranges.max(1, keepdims=True), np.add.reduceat(count, starts, 1)[:, part]
-    shift, span, weight = (mean - mean[:, starts[part]]) / unit, (high - low) / unit, (n - 1) / n
-    shift -= np.add.reduceat(count * shift, starts, 1)[:, part] / n
-    second, apart = second * span * span, count * shift * shift
-    third = third * span * span * span + shift * (3 * second + apart)
-    shares = weight * (second + apart)
-    variance, squares = shares.sum(1), (weight * shares).sum(1)
-    reach = np.hstack(np.abs((summary[4:6] - mean) / unit + shift))
-    end, chunk = np.divmod(reach.argmax(1), part.size)
-    found = np.array(
-        [
-            -(weight**3 * third).sum(1) / (6 * squares**1.5),
-            unit[:, 0] * np.sqrt(variance),
-            reach.max(1) ** 2 / variance,
-            part[chunk],
-            summary[6 + end, np.arange(end.size), chunk],
-        ]
-    ).T
-    found[unit[:, 0] <= 4 * EPSILON * np.abs(estimates)] = np.nan, 0, 0, 0, 0
-    found[~np.isfinite(mean).all(1)] = np.nan, np.nan, 0, 0, 0
-    return list(map(Jackknife._make, found.tolist()))
+    """For each term, from the summaries of each independent sample."""
+    each = [merge_summaries(chunks)[..., 0].tolist() for chunks in samples]
+    return list(map(_of_term, estimates.tolist(), *each))
+
+
+def _of_term(estimate: float, *samples: Sequence[float]) -> Jackknife:
+    unit = max([high - low for _, _, _, _, low, high, _, _ in samples])  # so nothing overflows
+    variance = squares = cubes = 0.0
+    farthest = 0.0, 0, 0.0
+    for part, (n, mean, second, third, low, high, lowest, highest) in enumerate(samples):
+        if not math.isfinite(mean):
+            return Jackknife(math.nan, math.nan)
+        weight, span = (n - 1) / n, (high - low) / (unit or 1.0)
+        share = weight * (second * span * span)
+        variance, squares = variance + share, squares + weight * share
+        cubes += weight**3 * (third * span * span * span)
+        farthest = max(farthest, (mean - low, part, lowest), (high - mean, part, highest))
+    if unit <= 4 * EPSILON * abs(estimate) or not squares:
+        return Jackknife(math.nan, 0.0)
+    reach, part, row = farthest
+    acceleration, error = -cubes / (6 * squares**1.5), unit * math.sqrt(variance)
+    return Jackknife(acceleration, error, (reach / unit) ** 2 / variance, part, int(row))
 
 
 def welch_degrees(errors: Floats, degrees: Floats) -> Floats:
-    """Of a sum of independent variances (Welch 1947). `errors` has a line for each term."""
+    """Of a sum of independent variances (Welch 1947). `errors` is (terms, variances)."""
     with np.errstate(all="ignore"):
         shares = (errors / errors.max(axis=1, keepdims=True)) ** 2
         shares /= shares.sum(axis=1, keepdims=True)

@@ -1,7 +1,7 @@
 """What a named interval is: its limit, where that is cut, and its words for a paper."""
 
 import math
-from collections.abc import Callable, Mapping, Set
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -61,16 +61,16 @@ class Method:
             )
         return limit
 
-    def require_valid(self, term: Term, refusals: Mapping[Need, str]) -> None:
-        if refused := self.limit_for(term).needs & refusals.keys():
+    def valid_for(self, term: Term, refusals: Mapping[Need, str]) -> Limit:
+        """The same, unless it needs evidence that the scheme refuses."""
+        limit = self.limit_for(term)
+        if refused := refusals and limit.needs & refusals.keys():
             raise InputError(
                 f"The {self.name} interval is not valid here: {refusals[min(refused)]}. Use "
                 + keyword("method", "auto")
                 + "."
             )
-
-    def reads(self, term: Term) -> Set[Need]:
-        return self.limit_for(term).reads(term)
+        return limit
 
     def resamples_read(self, evidence: Evidence) -> int | None:
         """How many resamples its tails are read from, if any."""

@@ -17,7 +17,7 @@ _PARTS = 16
 class Excerpts:
     """Stands in for a sorted array. It keeps a stretch of each half, and sorts again for others."""
 
-    def __init__(self, ordered: Floats, sort_again: Callable[[], Floats]) -> None:
+    def __init__(self, ordered: Floats, sort_again: Callable[[], "Tails"]) -> None:
         self._size, self._sort_again = ordered.size, sort_again
         self._stretches = [_around(ordered, 0), _around(ordered, ordered.size - 1)]
 
@@ -25,11 +25,11 @@ class Excerpts:
         half = 2 * place >= self._size
         first, values = self._stretches[half]
         if not 0 <= place - first < values.size:
-            first, values = self._stretches[half] = _around(self._sort_again(), place)
+            first, values = self._stretches[half] = _around(self.view(), place)
         return float(values[place - first])
 
     def view(self) -> Floats:
-        return self._sort_again()
+        return self._sort_again().ordered
 
 
 def _around(ordered: Floats, place: int) -> tuple[int, Floats]:
@@ -68,7 +68,7 @@ class Tails:
         ordered = self.ordered
         return ordered[np.isfinite(ordered)]
 
-    def thin(self, sort_again: Callable[[], Floats]) -> None:
+    def thin(self, sort_again: Callable[[], "Tails"]) -> None:
         """Frees most of the memory, and changes no answer."""
         self._ordered = Excerpts(self.ordered, sort_again)
 
@@ -117,10 +117,11 @@ class Replicates(Tails):
         return self.piles[side > 0]
 
 
-def describe(lines: Floats, centres: Floats) -> list[Replicates]:
-    ordered = np.array(lines, order="C")
+def describe(replicates: Floats, centres: Floats) -> list[Replicates]:
+    """`replicates` is (terms, resamples)."""
+    ordered = np.array(replicates, order="C")
     ordered.sort()
-    counts, figures = np.empty((len(lines), 5), np.int64), np.empty((len(lines), 8))
+    counts, figures = np.empty((len(ordered), 5), np.int64), np.empty((len(ordered), 8))
     _describe(ordered, np.array(centres), counts, figures)
     return list(map(Replicates, ordered, counts.tolist(), figures.tolist()))
 
@@ -160,39 +161,39 @@ def _moments(finite: Floats, is_constant: bool) -> tuple[float, float, float]:
 
 
 @kernel
-def _describe(lines: Floats, centres: Floats, counts: Indices, figures: Floats) -> None:
-    for term in range(len(lines)):
-        line, centre, out = lines[term], centres[term], figures[term]
-        first, last = _count_to(line, -np.inf, True), _count_to(line, np.inf, False)
-        count, finite = _count_to(line, np.inf, True), line[first:last]
+def _describe(ordered: Floats, centres: Floats, counts: Indices, figures: Floats) -> None:
+    for term in range(len(ordered)):
+        row, centre, out = ordered[term], centres[term], figures[term]
+        first, last = _count_to(row, -np.inf, True), _count_to(row, np.inf, False)
+        count, finite = _count_to(row, np.inf, True), row[first:last]
         tolerance, margin = 0.0, finite.size // 10
         if finite.size and math.isfinite(centre):
             tolerance = 1e-10 * (finite[-1 - margin] - finite[margin]) + 4 * EPSILON * abs(centre)
-        below, not_above = _near(line, centre, tolerance)
+        below, not_above = _near(row, centre, tolerance)
         for k in range(below, not_above):
-            line[k] = centre
+            row[k] = centre
         is_constant = 0 < count == finite.size
         is_constant = is_constant and finite[-1] - finite[0] <= 16 * EPSILON * abs(finite[0])
         distinct = 1
         for k in range(finite.size - 1):
             distinct += finite[k + 1] - finite[k] > tolerance
         own = counts[term]
-        own[0], own[1], own[2] = line.size - count, count - finite.size, finite.size
+        own[0], own[1], own[2] = row.size - count, count - finite.size, finite.size
         own[3], own[4] = distinct, is_constant
         for side in range(2):
-            out[side] = end = line[side * (count - 1)]
-            start, stop = _near(line, end, tolerance)
-            out[2 + side] = (stop - start) / line.size if math.isfinite(end) else 0.0
+            out[side] = end = row[side * (count - 1)]
+            start, stop = _near(row, end, tolerance)
+            out[2 + side] = (stop - start) / row.size if math.isfinite(end) else 0.0
         middle, shift, sd = _moments(finite, is_constant)
         out[4], out[5], out[6] = tolerance, (middle - centre) + shift, sd
         out[7] = (below + not_above) / (2 * count) if count else 0.5
 
 
-def covariance(lines: Floats) -> Floats:
-    finite = np.isfinite(lines)
+def covariance(replicates: Floats) -> Floats:
+    finite = np.isfinite(replicates)
     used = finite.astype(np.float64)
     with np.errstate(all="ignore"):
-        gaps = np.where(finite, lines - finite_mean(lines)[:, None], 0.0)
+        gaps = np.where(finite, replicates - finite_mean(replicates)[:, None], 0.0)
         counts, sums = used @ used.T, gaps @ used.T
         pairs: Floats = (gaps @ gaps.T - sums * sums.T / counts) / (counts - 1)
     return pairs

@@ -89,7 +89,7 @@ def points(at: Iterable[float], along: str, is_step: bool = False) -> list[Point
     """With as many digits in their suffixes as it takes to tell them apart."""
     values = [float(value) + 0.0 for value in at]
     each = ([f" at {value:.{digits}g}" for value in values] for digits in (6, 10, 14, 17))
-    suffixes = max(each, key=lambda own: len(set(own)))
+    suffixes = next(own for own in each if len(set(own)) == len(set(values)))
     return [Point(*own, along, is_step) for own in zip(values, suffixes, strict=True)]
 
 

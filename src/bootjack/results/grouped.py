@@ -14,8 +14,9 @@ from bootjack.core.arrays import Floats
 from bootjack.core.errors import Finding, InputError, listing
 from bootjack.core.messages import in_words, keyword
 from bootjack.core.sample import Sample
+from bootjack.engine.analysis import gc_paused
 from bootjack.engine.derived import dependence
-from bootjack.engine.groups import Group, Grouped, analyse_groups, gc_paused, name_of
+from bootjack.engine.groups import Group, Grouped, analyse_groups, name_of
 from bootjack.engine.options import Options, several
 from bootjack.engine.shared_clusters import on_common_clusters
 from bootjack.inference.question import Confidence

@@ -26,23 +26,31 @@ _KEPT_CELLS = 1 << 20
 _WORTH_POOLING, _POOLED_CELLS = 5000, 12_000_000
 
 
-def frame_of(values: Floats, centre: float | None) -> tuple[float, float] | None:
-    """A centre and a unit that round nothing: a central value of the data, and a power of two.
+def frames_of(variables: Sequence[Any], centre: float | None) -> list[tuple[float, float] | None]:
+    """For each, a centre and a unit that round nothing: a central value, and a power of two.
 
     There are none if a value is infinite. A `centre` that is given is kept.
     """
-    lowest, highest = float(values.min()), float(values.max())
+    frames: list[tuple[float, float] | None] = []
+    step = max(_PIECE_CELLS // variables[0].size, 1)
+    for some in (variables[k : k + step] for k in range(0, len(variables), step)):
+        values = np.asarray(some if len(some) > 1 else some[0][None], np.float64)
+        centres = central(values).tolist() if centre is None else [centre] * len(some)
+        frames += map(_frame, centres, values.min(axis=1).tolist(), values.max(axis=1).tolist())
+    return frames
+
+
+def _frame(centre: float, lowest: float, highest: float) -> tuple[float, float] | None:
     if math.isinf(lowest) or math.isinf(highest):
         return None
-    centre = central(values) if centre is None else centre
     exponent = math.frexp(max(highest - centre, centre - lowest))[1]
     return centre, 2.0 ** min(max(exponent, -1000), 1000)
 
 
-def central(values: Floats) -> float:
-    """The median of up to 63 evenly spaced values."""
-    some = np.sort(values[:: -(-values.size // 63)])
-    return float(some[some.size // 2])
+def central(values: Floats) -> Floats:
+    """The median of up to 63 evenly spaced values, along the last axis."""
+    some = np.sort(values[..., :: -(-values.shape[-1] // 63)])
+    return some[..., some.shape[-1] // 2]
 
 
 class Sums(ABC):

@@ -28,7 +28,7 @@ from bootjack.core.messages import keyword
 from bootjack.core.resamples import Cost, Demand, Resamples
 from bootjack.core.sample import Sample
 from bootjack.inference.terms import Term
-from bootjack.statistics.features import ROUNDING, Features, Product, RowFeatures, Sums, frame_of
+from bootjack.statistics.features import ROUNDING, Features, Product, RowFeatures, Sums, frames_of
 from bootjack.statistics.registry import OfColumns
 from bootjack.statistics.statistic import Deletions, ErrorFormula, Estimator, term_for_column
 
@@ -142,8 +142,7 @@ class SumStatistic(OfColumns):
             return [np.asarray(v, np.float64) for g in groups for v in self.from_numbers(*g)]
 
     def frames(self, variables: Sequence[Floats]) -> list[tuple[float, float] | None]:
-        centre = None if self.centred else 0.0
-        return [frame_of(np.asarray(values, np.float64), centre) for values in variables]
+        return frames_of(variables, None if self.centred else 0.0)
 
     def refuse(self, sample: Sample, variables: Sequence[Floats], index: int) -> NoReturn:
         """Names the cells that make a variable infinite or NaN."""

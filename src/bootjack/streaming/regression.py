@@ -18,7 +18,7 @@ from bootjack.core.random.words import Stream
 from bootjack.core.resamples import AsWeights, Cost, Demand, Resamples
 from bootjack.engine.options import Options
 from bootjack.engine.plan import usual_resamples
-from bootjack.inference.jackknife import summarise
+from bootjack.inference.jackknife import merge_summaries, summarise
 from bootjack.inference.model_terms import ModelTerm
 from bootjack.inputs.files.source import length, some_rows
 from bootjack.inputs.formula import Columns, Formula
@@ -52,13 +52,7 @@ from bootjack.models.regression import MeanModel, mean_terms
 from bootjack.models.regression_result import RegressionResult
 from bootjack.schemes.scheme import Scheme
 from bootjack.streaming.clusters import sum_clusters
-from bootjack.streaming.draws import (
-    Share,
-    merge_summaries,
-    over_resamples,
-    placed,
-    require_room_for_resamples,
-)
+from bootjack.streaming.draws import Share, over_resamples, placed, require_room_for_resamples
 from bootjack.streaming.passes import Passes, Piece, added, as_sample
 from bootjack.streaming.samples import StreamedSample, Streaming, summarised
 from bootjack.streaming.survey import MOST_CLASSES, Tally, Watch, survey

@@ -17,13 +17,13 @@ from bootjack.core.arrays import Flags, Floats, Indices, Weights
 from bootjack.core.design import Design
 from bootjack.core.random.words import Stream
 from bootjack.core.resamples import AsWeights, Demand, Resamples
-from bootjack.inference.jackknife import summarise
+from bootjack.inference.jackknife import merge_summaries, summarise
 from bootjack.statistics.features import Features, Sums, Values
 from bootjack.statistics.ranked import Ranked
 from bootjack.statistics.statistic import Deletions, Estimator
 from bootjack.statistics.sums import SumEstimator
 from bootjack.statistics.tracing.streamed import OfQuantiles, Ordered
-from bootjack.streaming.draws import Share, merge_summaries, over_resamples, placed
+from bootjack.streaming.draws import Share, over_resamples, placed
 from bootjack.streaming.passes import Passes, Piece, added
 from bootjack.streaming.quantiles import BandEstimator, Bands, ByRank, Reads, require_room_to_keep
 from bootjack.streaming.samples import summarised

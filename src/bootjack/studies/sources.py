@@ -11,7 +11,7 @@ import numpy as np
 from bootjack.core.arrays import Floats
 from bootjack.core.errors import InputError
 from bootjack.core.random.words import Stream
-from bootjack.core.resamples import AsRows, Demand, Resamples
+from bootjack.core.resamples import AsRows, Cost, Demand, Resamples
 from bootjack.core.sample import Sample
 from bootjack.engine.resampling import as_passed
 from bootjack.engine.run import value_on
@@ -101,7 +101,9 @@ class _FromDistribution(KnownPopulation):
             partial(keep_frozen, self._distribution),
             Distributions([self._distribution], 1024),
         )
-        return Simulated(self.samples(-1, n)[0], n, model, fitted, "the population")
+        population = Simulated(self.samples(-1, n)[0], n, model, fitted, "the population")
+        population.cost = Cost(20.0)  # SciPy's draws
+        return population
 
 
 class _FromFunction(KnownPopulation):

@@ -19,7 +19,7 @@ from bootjack.inference.exact import Binomial, OrderStatistics
 from bootjack.inference.terms import Term
 from bootjack.statistics import moments, quantiles
 from bootjack.statistics.deletion import DeletedUnits, Recomputing
-from bootjack.statistics.features import frame_of
+from bootjack.statistics.features import frames_of
 from bootjack.statistics.order import OrderStatistic
 from bootjack.statistics.ranked import LeftOut, Ranked, Reweighted, SortedValues
 from bootjack.statistics.registry import BUILT_INS, Columns, is_zero_or_one
@@ -132,7 +132,9 @@ class Summed(SumStatistic):
         return _from_columns(self.variables, columns.__getitem__)
 
     def frames(self, variables: Sequence[Floats]) -> list[tuple[float, float] | None]:
-        return list(map(frame_of, variables, self.centres))
+        return [
+            frames_of([v], centre)[0] for v, centre in zip(variables, self.centres, strict=True)
+        ]
 
     def refuse(self, sample: Sample, variables: Sequence[Floats], index: int) -> NoReturn:
         row = sample.row_name(int(np.isfinite(variables[index]).argmin()))

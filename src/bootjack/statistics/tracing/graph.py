@@ -297,7 +297,7 @@ class Graph:
             values = self.numbers(cell, rows)
             if not values.size:  # as in a sketch of streamed rows
                 values = np.nan_to_num(self.values(cell).astype(float), posinf=0.0, neginf=0.0)
-            centre = central(values)
+            centre = float(central(values))
             masked = cell if rows.mask is None else self.apply(np.where, rows.mask, cell, centre)
             variables[cell, rows.mask] = len(variables), masked, centre
         number, _, centre = variables[cell, rows.mask]
