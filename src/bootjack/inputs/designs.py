@@ -212,7 +212,7 @@ MAX_GROUPS = 100_000
 
 
 @dataclass(frozen=True)
-class Split:
+class GroupedRows:
     labels: list[Any]
     """In sorted order; tuples if several columns define the groups."""
     rows: Sequence[Indices]
@@ -221,7 +221,7 @@ class Split:
     unlabelled: int
 
 
-def split(by: Sequence[Argument], incomplete: Flags | None) -> Split:
+def split(by: Sequence[Argument], incomplete: Flags | None) -> GroupedRows:
     has_label = ~np.any([column.missing(0) for column in by], axis=0)
     if not has_label.any():
         raise InputError(
@@ -245,7 +245,7 @@ def split(by: Sequence[Argument], incomplete: Flags | None) -> Split:
         keys = keys[~lost]
     keys.sort()
     edges = keys.searchsorted(np.arange(1, len(labels)) << 32)
-    return Split(labels, np.split(keys.astype(np.uint32), edges), dropped, unlabelled)
+    return GroupedRows(labels, np.split(keys.astype(np.uint32), edges), dropped, unlabelled)
 
 
 def _numbered(columns: Sequence[Any]) -> tuple[Indices, list[Any]]:

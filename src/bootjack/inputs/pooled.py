@@ -15,7 +15,7 @@ from bootjack.core.messages import keyword
 from bootjack.core.sample import Argument, Sample, as_floats
 from bootjack.inputs.arguments import Labels, adopt, vectors_of
 from bootjack.inputs.containers import Array, Columnar, Indexed
-from bootjack.inputs.designs import Split, encode, make_design, split
+from bootjack.inputs.designs import GroupedRows, encode, make_design, split
 from bootjack.inputs.files.source import end_to_end
 from bootjack.inputs.samples import incomplete_rows, sample_of
 from bootjack.inputs.tables import Reader, Table, is_name, kept_name
@@ -81,7 +81,7 @@ def complete(table: Table, nan_policy: str, reader: Reader) -> tuple[Table, int]
     return table, dropped
 
 
-def _split(table: Table, wanted: Sequence[Any] | None) -> Split:
+def _split(table: Table, wanted: Sequence[Any] | None) -> GroupedRows:
     found = split(table.by, None)
     if unknown := [name for name in wanted or () if name not in found.labels]:
         raise InputError(f"There is no group {unknown[0]!r}. Use {listing(found.labels, 'or')}.")
