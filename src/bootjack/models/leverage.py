@@ -45,34 +45,35 @@ class Leverage:
         """Each unit's part in the variances of some of the contrasts at a time, if the model were
         right: (contrasts, units)."""
         for piece in pieces(len(contrasts), self.information.size):
-            yield _by_unit(self.row_shares(contrasts[piece]), self.design)
+            yield by_unit(self.row_shares(contrasts[piece]), self.design)
 
     def row_shares(self, contrasts: Floats) -> Floats:
-        rows = self._without_offset.predictors(contrasts @ self.inverse_information)
+        without_offset = replace(self.whole, offset=np.zeros(self.information.size))
+        rows = without_offset.predictors(contrasts @ self.inverse_information)
         rows *= rows
         rows *= self.information
         if self.design.weights is not None:
             rows *= self.design.weights
         return rows
 
-    @lazy
-    def _without_offset(self) -> Batch:
-        return replace(self.whole, offset=np.zeros(self.information.size))
-
     def fragile_directions(self, design: Design) -> Floats:
         """Those that rest on one unit of a design, which may be one of two crossed ones."""
         root = np.linalg.cholesky(self.inverse_information)
-        suspects = np.flatnonzero(_by_unit(self.of_rows[None], design) > 1 - 1e-9)
+        suspects = np.flatnonzero(by_unit(self.of_rows, design) > 1 - 1e-9)
         each = (design.rows_of(unit)[0] for unit in suspects[:, None])
         units = ((self.whole.x[:, r] * np.sqrt(self.information[0, r])).T @ root for r in each)
         fragile = fragile_directions(units, len(root)) @ root.T
         return np.asarray(fragile / np.linalg.norm(fragile, axis=1, keepdims=True))
 
 
-def _by_unit(rows: Floats, design: Design) -> Floats:
-    if (units := design.unit_of_rows) is None:
-        return rows
-    return np.asarray(unit_totals(rows, np.ones((1, units.size)), units, design.n_units)[0])
+def by_unit(values: Floats, design: Design, weights: Floats | None = None) -> Floats:
+    """Sums over the last axis, which is that of the rows."""
+    if design.unit_of_rows is None and weights is None:
+        return values
+    rows = values.reshape(-1, values.shape[-1])
+    weights = np.ones(rows.shape[1]) if weights is None else weights
+    totals = unit_totals(rows, weights[None], design.unit_of_rows, design.n_units)
+    return totals.reshape(*values.shape[:-1], design.n_units)
 
 
 def fragile_directions(units: Iterable[Floats], width: int, slack: float = 1e-9) -> Floats:

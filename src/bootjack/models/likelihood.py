@@ -19,8 +19,8 @@ from bootjack.core.portable import Portable
 from bootjack.core.resamples import AsValues, Demand, Resamples
 from bootjack.core.sample import Sample
 from bootjack.inference.model_terms import ModelTerm
-from bootjack.models.algebra import dots, pieces, unit_totals
-from bootjack.models.leverage import fragile_directions
+from bootjack.models.algebra import dots, pieces
+from bootjack.models.leverage import by_unit, fragile_directions
 from bootjack.models.log_likelihood import LogLikelihood, Specification
 from bootjack.models.model import (
     LINKS,
@@ -165,21 +165,12 @@ class RowDerivatives:
 
     @lazy
     def _unit_scores(self) -> Floats:
-        return by_unit(self.scores, self.design)
+        return by_unit(self.scores, self.design, self.design.weights)
 
     @lazy
     def _unit_information(self) -> Floats | None:
-        return None if self.information is None else by_unit(self.information, self.design)
-
-
-def by_unit(values: Floats, design: Design) -> Floats:
-    """Weighted sums over the last axis, which is that of the rows."""
-    if design.is_simple:
-        return values
-    n = values.shape[-1]
-    weights = np.ones((1, n)) if design.weights is None else design.weights[None]
-    totals = unit_totals(values.reshape(-1, n), weights, design.unit_of_rows, design.n_units)
-    return totals.reshape(*values.shape[:-1], design.n_units)
+        own, design = self.information, self.design
+        return None if own is None else by_unit(own, design, design.weights)
 
 
 class Likelihood(Refitter):
@@ -323,7 +314,7 @@ class Likelihood(Refitter):
         design, axes = self._design, self.maximum.axes
         if not np.isfinite(information).all():
             return np.full(2 * axes.shape[1:], math.nan)
-        totals = by_unit(scores, design)[None]
+        totals = by_unit(scores, design, design.weights)[None]
         sizes, turns = np.linalg.eigh(information)
         bread = axes.T @ (turns * np.where(sizes > 1e-6, 1.0 / sizes, 0.0)) @ turns.T
         covariance: Floats = bread @ meat(totals, draws[None], design.edges)[0] @ bread.T

@@ -23,7 +23,7 @@ from bootjack.models import algebra
 from bootjack.models.design_matrix import ModelData, NewRows, matrix, require_finite
 from bootjack.models.glm import Family
 from bootjack.models.least_squares import LeastSquares
-from bootjack.models.leverage import Regressors, robust_meat
+from bootjack.models.leverage import Regressors, by_unit, robust_meat
 from bootjack.models.likelihood import parameters
 from bootjack.models.log_likelihood import Specification, box_of
 from bootjack.models.model import (
@@ -212,12 +212,7 @@ class _Slopes(Regressors):
         return np.asarray(np.einsum("rji,rji->ri", matrices @ self.x, self.x))
 
     def totals(self, values: Floats, design: Design) -> Floats:
-        rows, ones = (
-            (self.x * values[:, None]).reshape(-1, values.shape[1]),
-            np.ones_like(values[:1]),
-        )
-        totals = algebra.unit_totals(rows, ones, design.unit_of_rows, design.n_units)
-        return totals.reshape(*self.x.shape[:2], -1)
+        return by_unit(self.x * values[:, None], design)
 
 
 class NonlinearLeastSquares(MeanModel, Predictive):
