@@ -112,7 +112,7 @@ class SumStatistic(OfColumns):
         sample = self.checked(samples)
         design = sample.design
         is_uneven = design.is_clustered and (
-            design.is_series or bool((design.unit_sizes != 1).any())
+            design.is_series or design.n_units != sample.n or bool((design.unit_sizes != 1).any())
         )
         formula = SumFormula(self, sample, is_uneven or design.weights is not None)
         return [SumEstimator(formula, formula.features(formula.variables, design))]
