@@ -1,6 +1,6 @@
 """``bootjack mediate``."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
 from bootjack.api import models as library
@@ -18,7 +18,6 @@ from bootjack.cli.options import (
 from bootjack.cli.output import ResultOutput
 from bootjack.cli.regress import ModelDesign
 from bootjack.core.errors import InputError
-from bootjack.inputs.files.form import Roles
 from bootjack.inputs.formula import words_in
 from bootjack.models.mediation import all_columns
 from bootjack.results.presented import Presented
@@ -71,8 +70,8 @@ def mediate(
                 'Give the formulas of a mediator and the outcome: "m ~ x" "y ~ x + m".'
             )
         keywords |= given(paths) | given(design) | {"scheme": resampling.chosen()}
-        roles, text = design.roles(), all_columns(formulas)
-        data = reading.open(file, words_in(text), Roles(roles.labels, roles.weights, formula=text))
+        text = all_columns(formulas)
+        data = reading.open(file, words_in(text), replace(design.roles(), formula=text))
         return library.mediate(formulas[:-1], formulas[-1], data, **keywords)
 
     return Job(work, file, None, inference, output)

@@ -67,7 +67,7 @@ class Shown:
     ] = None
     test: Test = None
 
-    def check(self) -> None:
+    def __post_init__(self) -> None:
         if self.exponentiate and self.effect:
             raise InputError(
                 "--exponentiate is for coefficients. For an effect, give --contrast ratio or "
@@ -142,7 +142,6 @@ def regress(
     """
 
     def work(keywords: dict[str, Any]) -> Presented:
-        shown.check()
         keywords["scheme"] = resampling.chosen()
         roles = design.roles()
         numbers = [*roles.weights, *(name for name in (model.offset, model.weights) if name)]
