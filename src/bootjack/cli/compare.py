@@ -126,7 +126,7 @@ def by_label(
     if isinstance(data, Source):
         return [Arm(name, Selection(data, data.names, (by, name), notes)) for name in names]
     data = replace(data, notes=[*data.notes, *notes])
-    rows: list[Indices] = [np.flatnonzero(labels == name) for name in names]
+    rows: list[Indices] = [np.flatnonzero(labels.isin([name])) for name in names]
     if pair_by is not None:
         rows = _matched(data, data.others[pair_by], rows)
     else:

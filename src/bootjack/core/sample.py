@@ -281,6 +281,8 @@ def _pandas_objects(arguments: Iterable[Any]) -> Iterator[Any]:
 def as_floats(values: "np.ndarray[Any, Any]") -> Floats | None:
     """Numbers in the one layout that kernels are compiled for. Text is never parsed."""
     if values.dtype == object:
+        if not all(map(is_number, values.flat[:1])):  # which spares text the search
+            return None
         one_of_each_type = dict(zip(map(type, values.flat), values.flat, strict=True))
         if not all(map(is_number, one_of_each_type.values())):
             return None

@@ -12,6 +12,7 @@ from bootjack.core.errors import InputError
 from bootjack.core.jit import kernel
 from bootjack.core.messages import either, keyword
 from bootjack.core.sample import Argument, as_floats
+from bootjack.inputs.containers import missing_in
 
 MAX_FREQUENCY = 10**11
 ONE_CLUSTERING = (
@@ -86,7 +87,9 @@ def encode(labels: Any, sort: bool = False) -> tuple[Indices, list[Any]]:
     if isinstance(labels, np.ndarray) and not labels.dtype.isnative:  # as from a FITS file
         labels = labels.astype(labels.dtype.newbyteorder("="))
     try:
-        codes, distinct = pd.factorize(labels, sort=sort, use_na_sentinel=False)
+        codes, distinct = pd.factorize(labels, sort=sort)
+        if (codes < 0).any():  # numbering the missing ones too takes a slow search for them
+            codes, distinct = pd.factorize(labels, sort=sort, use_na_sentinel=False)
     except TypeError as error:
         raise InputError(f"These values cannot be labels ({error}). Use text or numbers.") from None
     return codes.astype(np.uint32), distinct.tolist()
@@ -222,49 +225,58 @@ class GroupedRows:
 
 
 def split(by: Sequence[Argument], incomplete: Flags | None) -> GroupedRows:
-    has_label = ~np.any([column.missing(0) for column in by], axis=0)
-    if not has_label.any():
+    if not (found := split_if_labelled(by, incomplete)):
         raise InputError(
             "No row has a group label. Check the column named in " + keyword("by") + "."
         )
-    labelled = slice(None) if has_label.all() else has_label  # a slice copies nothing
-    codes, labels = _numbered([column.column(0)[labelled] for column in by])
+    return found
+
+
+def split_if_labelled(by: Sequence[Argument], incomplete: Flags | None) -> GroupedRows | None:
+    codes, labels = _numbered(by)
+    if not labels:
+        return None
     if len(labels) > MAX_GROUPS:
         raise InputError(
             keyword("by")
             + f" gives {len(labels):,} groups, and the limit is {MAX_GROUPS:,}. Use fewer."
         )
-    unlabelled, dropped = has_label.size - codes.size, [0] * len(labels)
     # Sorting group and row as one number is quicker than an argsort, and takes half the memory.
     keys = np.left_shift(codes, 32, dtype=np.int64)
     del codes
-    keys |= np.arange(has_label.size, dtype=np.uint32)[labelled]
+    keys |= np.arange(keys.size, dtype=np.uint32)
+    dropped = np.zeros(len(labels) + 1, np.intp)
     if incomplete is not None:
-        lost = incomplete[labelled]
-        dropped = np.bincount(keys[lost] >> 32, minlength=len(labels)).tolist()
-        keys = keys[~lost]
+        dropped = np.bincount(keys[incomplete] >> 32, minlength=dropped.size)
+        keys = keys[~incomplete]
     keys.sort()
-    edges = keys.searchsorted(np.arange(1, len(labels)) << 32)
-    return GroupedRows(labels, np.split(keys.astype(np.uint32), edges), dropped, unlabelled)
+    edges = keys.searchsorted(np.arange(1, dropped.size) << 32)
+    *rows, others = np.split(keys.astype(np.uint32), edges)
+    return GroupedRows(labels, rows, dropped[:-1].tolist(), others.size + int(dropped[-1]))
 
 
-def _numbered(columns: Sequence[Any]) -> tuple[Indices, list[Any]]:
-    """Each row's group, and each group's label."""
-    codes, names = _in_order(columns[0])
-    if len(columns) == 1:
+def _numbered(by: Sequence[Argument]) -> tuple[Indices, list[Any]]:
+    """Each row's group, and each group's label. Rows without one come after all groups."""
+    codes, names = _in_order(by[0].column(0), missing_in)
+    if len(by) == 1:
         return codes, names
     labels: list[tuple[Any, ...]] = [(name,) for name in names]
-    for column in columns[1:]:
-        inner, names = _in_order(column)
-        codes, pairs = _in_order(codes.astype(np.int64) * len(names) + inner)
+    for column in by[1:]:
+        inner, names = _in_order(column.column(0), missing_in)
+        cells = codes.astype(np.int64) * len(names) + inner
+        cells[(codes == len(labels)) | (inner == len(names))] = -1
+        codes, pairs = _in_order(cells, np.signbit)
         labels = [(*labels[pair // len(names)], names[pair % len(names)]) for pair in pairs]
     return codes, labels
 
 
-def _in_order(labels: Any) -> tuple[Indices, list[Any]]:
-    """As `encode` with sorting, which would hold two more wide numbers for each row."""
+def _in_order(labels: Any, is_missing: Callable[[Any], Flags]) -> tuple[Indices, list[Any]]:
+    """Only one example of each label is sorted, or asked whether it is missing."""
     codes, names = encode(labels)
     examples = np.empty(len(names), np.uint32)
     examples[codes] = np.arange(codes.size, dtype=np.uint32)
-    ranks, names = encode(labels[examples], sort=True)
-    return ranks[codes], names
+    is_known = ~is_missing(distinct := labels[examples])
+    ranks, names = encode(distinct[is_known], sort=True)
+    places = np.full(is_known.size, len(names), np.uint32)
+    places[is_known] = ranks
+    return places[codes], names

@@ -139,15 +139,15 @@ class Formula:
         factors = factors_of(self.parsed.lhs) + factors_of(self.parsed.rhs)
         return self.aliases.codes_in(" ".join(factor.expr for factor in factors))
 
-    def of_part(self, earlier: "Columns", arguments: Sequence[Argument]) -> "Columns":
-        """One side for some of the rows. They may lack categories."""
+    def of_part(self, sides: Sequence["Columns"], arguments: Sequence[Argument]) -> list["Columns"]:
+        """Each side for some of the rows. They may lack categories."""
         import pandas as pd
 
         columns = {
             name: pd.Series(own, dtype=object) if isinstance(own, pd.Categorical) else own
             for name, own in self.typed(arguments).items()
         }
-        return self.again(earlier, columns, len(arguments[0]))
+        return [self.again(side, columns, len(arguments[0])) for side in sides]
 
     def typed(self, arguments: Sequence[Argument]) -> dict[str, Any]:
         """The columns that terms read. A frame would cost more than the rest of a small fit."""

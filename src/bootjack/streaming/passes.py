@@ -20,7 +20,7 @@ from bootjack.core.process_wide import single_threaded
 from bootjack.core.sample import Argument, Sample
 from bootjack.engine.loop import given_backend, repeat
 from bootjack.inputs.arguments import as_labels, borrow
-from bootjack.inputs.designs import split
+from bootjack.inputs.designs import split_if_labelled
 from bootjack.inputs.files.dask_frames import FrameSource
 from bootjack.inputs.files.source import Source, length, pairwise, some_rows
 from bootjack.inputs.samples import incomplete_rows
@@ -87,9 +87,8 @@ class Cutter:
             kept = None if missing is None else np.flatnonzero(~missing)
             dropped = 0 if missing is None else int(missing.sum())
             return {None: Piece(data, partition, start, kept, dropped)}
-        if np.any([column.missing(0) for column in by], axis=0).all():
+        if not (parts := split_if_labelled(by, missing)):
             return {}
-        parts = split(by, missing)
         return {
             label: Piece(data, partition, start, rows, dropped)
             for label, rows, dropped in zip(parts.labels, parts.rows, parts.dropped, strict=True)

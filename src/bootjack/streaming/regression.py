@@ -134,8 +134,7 @@ class DesignMatrix:
         )
 
     def _columns(self, data: FileColumns) -> list[Columns]:
-        arguments = as_sample(data).arguments
-        return [self.formula.of_part(side, arguments) for side in (self.left, self.right)]
+        return self.formula.of_part((self.left, self.right), as_sample(data).arguments)
 
     def batch(self, piece: Piece) -> Batch:
         """Once there is a fit, the responses are its residuals."""

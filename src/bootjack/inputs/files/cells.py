@@ -170,7 +170,7 @@ def read_labels(cells: Cells, name: str, asks: Callable[[str, Indices], bool] | 
     for code, label in enumerate(distinct):
         if label and asks and is_missing(label) and asks(str(label), np.flatnonzero(codes == code)):
             distinct[code] = None
-    return pd.Series(np.array(distinct, dtype=object)[codes], dtype=object, name=name)
+    return pd.Series(np.array(distinct, object).take(codes), dtype=object, name=name, copy=False)
 
 
 def _as_text(cells: Cells) -> Cells:

@@ -111,7 +111,7 @@ class Selection(Source):
         data = replace(data, columns={name: data.columns[name] for name in self.names})
         if self.where is None:
             return data
-        return some_rows(data, np.flatnonzero(data.others[self.where[0]] == self.where[1]))
+        return some_rows(data, np.flatnonzero(data.others[self.where[0]].isin(self.where[1:])))
 
 
 def is_stored(data: Any) -> bool:
