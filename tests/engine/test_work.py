@@ -135,3 +135,12 @@ def test_the_first_error_is_raised_though_a_later_one_comes_sooner():
 
     with pytest.raises(ValueError, match="task 0"):
         loop.repeat(job, 4, 1, 2, False)
+
+
+@pytest.mark.parametrize("workers", [1, 3])
+def test_terms_that_are_sorted_in_parts_keep_their_own_limits(workers):
+    table = np.random.default_rng(1).lognormal(size=(12, 45)) * np.arange(1, 46)
+    result = bj.bootstrap(table, method="percentile", rng=1, workers=workers)
+    ordered = np.sort(result.replicates, axis=0)
+    assert_array_equal([result.low, result.high], ordered[[249, -250]])
+    assert result.standard_error == pytest.approx(ordered.std(axis=0, ddof=1), rel=1e-10)

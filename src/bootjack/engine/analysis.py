@@ -30,7 +30,7 @@ from bootjack.inputs.tables import Note
 from bootjack.schemes.scheme import Population, Scheme
 from bootjack.statistics.statistic import IndexUse
 
-_MANY_TERMS = 500
+_MANY_TERMS = 100
 
 
 @dataclass(eq=False)

@@ -29,9 +29,9 @@ def summarise(values: Floats, start: int, copies: Floats | None = None) -> Float
     greatest value, and the units that give those two.
     """
     values, summary = np.ascontiguousarray(values), np.empty((8, len(values), 1))
-    count, mean, second, third, low, high, lowest, highest = summary
-    lowest[:, 0], highest[:, 0] = start + values.argmin(1), start + values.argmax(1)
-    low[:, 0], high[:, 0] = values.min(1), values.max(1)
+    count, mean, second, third, low, high = summary[:6]
+    ends = np.array([values.argmin(1), values.argmax(1)])
+    summary[4:6, :, 0], summary[6:, :, 0] = values[np.arange(len(values)), ends], start + ends
     count[:] = values.shape[1] if copies is None else copies.sum()
     span, gaps = np.where(high > low, high - low, 1.0), values - values[:, :1]
     shift = (gaps if copies is None else gaps * copies).sum(1, keepdims=True) / count
