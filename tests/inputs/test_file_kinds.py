@@ -144,11 +144,12 @@ def database():
         (gzip.compress(b"X\n\0\0\0\3"), "of R"),
         (np.random.default_rng(1).bytes(5000), "not plain text"),
         (FRAME.to_json().encode(), "one JSON object"),
+        (b'// exported\n[{"x": 1}, {"x": 2}]', "JSON below a comment"),
         (b'{"x": 1}\n{"x": "a"}\n', "JSON.*one type"),
         (saved(FRAME.to_feather)[:-20], "cannot be read as Feather"),
         (saved(lambda to: CODED.to_stata(to))[:200], "cannot be read as Stata"),
     ],
-    ids=range(13),
+    ids=range(14),
 )
 def test_what_cannot_be_read_is_named(content, said, path):
     path.write_bytes(content)

@@ -10,6 +10,7 @@ _UNREAD = {
     "a Word document": rb"PK\x03\x04.{,2000}word/|\{\\rtf",
     "a picture": rb"\x89PNG|\xff\xd8\xff|GIF8[79]a.{,4}\0|II\*\0|MM\0\*",
     "a web page or XML": rb"(?i:(\xef\xbb\xbf)?\s*<(\?xml|!doctype|html|table))",
+    "JSON below a comment or a Markdown fence": rb'(```|//|/\*|#)[^\n]*\n\s*(\[\s*)?\{\s*"',
     "an SQLite database": rb"SQLite format 3\0",
     "a DuckDB database": rb".{8}DUCK.\0",
     "a file of R": rb"RD[AX][23]\n|X\n\0\0\0",
