@@ -26,6 +26,20 @@ def test_reported_errors_of_limits_match_the_spread_over_seeds(method):
     assert_near(reported, np.std([limits(result) for result in results], axis=0, ddof=1))
 
 
+@pytest.mark.parametrize(
+    ("data", "statistic", "method"),
+    [
+        (DATA**3, "mean", "auto"),  # the floor under standard errors sets the upper limit
+        (np.round(DATA), "mean", "percentile"),
+        (DATA, "median", "bca"),
+    ],
+)
+def test_reported_errors_hold_for_skewed_and_discrete_replicates(data, statistic, method):
+    results = [run(data, statistic, method=method, rng=s) for s in range(SEEDS)]
+    reported = np.mean([np.square(result.monte_carlo_error) for result in results[:24]], axis=0)
+    assert_near(np.sqrt(reported), np.std([limits(r) for r in results], axis=0, ddof=1))
+
+
 @pytest.mark.slow
 def test_reported_errors_of_simultaneous_limits_match_the_spread_over_seeds():
     columns = np.column_stack([DATA, DATA + np.roll(DATA, 1), np.sqrt(DATA - DATA.min())])

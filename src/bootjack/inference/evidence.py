@@ -139,6 +139,12 @@ class Evidence:
         tails = _described(self.all_replicates.take(picks), self.centre)
         return self._copy(picks=picks, tails=tails, is_thin=False)
 
+    def whole(self) -> "Evidence":
+        """For a search among the tails, which would sort again for each excerpt."""
+        if not self.is_thin:
+            return self
+        return self._copy(tails=_described(self.all_replicates, self.centre), is_thin=False)
+
     def thin(self) -> None:
         """From now on, keep only excerpts of what has been sorted.
 

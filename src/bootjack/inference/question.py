@@ -13,10 +13,11 @@ from bootjack.core.arrays import Floats
 from bootjack.core.errors import InputError
 from bootjack.core.messages import keyword, off_the_page
 from bootjack.core.ordering import rising_order
-from bootjack.core.random.words import Stream, indices
+from bootjack.core.random.words import Stream
 from bootjack.inference.evidence import Evidence
 from bootjack.inference.method import Method
 from bootjack.inference.methods import METHODS
+from bootjack.inference.monte_carlo import monte_carlo_error
 from bootjack.inference.replicates import SIDES, Side
 
 _SIDES: dict[str, tuple[Side, ...]] = {"two-sided": (-1, 1), "less": (1,), "greater": (-1,)}
@@ -148,7 +149,7 @@ def p_value(
     if abs(null - evidence.estimate) <= evidence.tails.tolerance:
         null = evidence.estimate
     count = method.resamples_read(evidence)
-    least = 1e-300 if count is None else 1.0 / (count + 1)
+    least, evidence = (1e-300, evidence) if count is None else (1 / (count + 1), evidence.whole())
 
     def excluding(alpha: float, among: Sequence[Side]) -> list[Side]:
         tail = tail_for(alpha)
@@ -191,27 +192,28 @@ class Question:
 
     def limit_errors(self, evidence: Sequence[Evidence]) -> Floats:
         """A shared tail is a rank, which hardly varies between seeds, so it is found only once."""
-        return monte_carlo_error(evidence, partial(self.limits, tail=self.tail(evidence)))
+        return monte_carlo_error(evidence, partial(self._limits_of, self.tail(evidence)))
 
-    def limits(self, evidence: Sequence[Evidence], tail: float | None = None) -> Floats:
+    def limits(self, evidence: Sequence[Evidence]) -> Floats:
         """The lower limits, and the upper ones."""
-        tail, asked = tail or self.tail(evidence), self.confidence.sides
-        return np.array(
-            [
-                [
-                    METHODS[name](term, tail, side) if side in asked else side * math.inf
-                    for name, term in zip(self.methods, evidence, strict=True)
-                ]
-                for side in SIDES
-            ]
-        )
+        tail = self.tail(evidence)
+        return np.array([self._limits_of(tail, k, term) for k, term in enumerate(evidence)]).T
+
+    def _limits_of(self, tail: float, k: int, term: Evidence) -> list[float]:
+        method, asked = METHODS[self.methods[k]], self.confidence.sides
+        return [method(term, tail, side) if side in asked else side * math.inf for side in SIDES]
 
     def p_values(self, nulls: Floats, evidence: Sequence[Evidence]) -> Floats:
-        tail_for, sides = self.tail_for(evidence), self.confidence.sides
-        cases = zip(self.methods, evidence, nulls.tolist(), strict=True)
-        return np.array(
-            [p_value(METHODS[m], term, null, sides, tail_for) for m, term, null in cases]
-        )
+        test = self._test(nulls, evidence)
+        return np.array([test(k, term) for k, term in enumerate(evidence)])
+
+    def p_value_errors(self, nulls: Floats, evidence: Sequence[Evidence]) -> Floats:
+        errors = monte_carlo_error(evidence, self._test(nulls, evidence))
+        return np.where(np.isnan(self.p_values(nulls, evidence)), np.nan, errors)
+
+    def _test(self, nulls: Floats, family: Sequence[Evidence]) -> Callable[[int, Evidence], float]:
+        tail_for, sides, values = self.tail_for(family), self.confidence.sides, nulls.tolist()
+        return lambda k, term: p_value(METHODS[self.methods[k]], term, values[k], sides, tail_for)
 
     def step_down(self, nulls: Floats, evidence: Sequence[Evidence]) -> Floats:
         """Romano and Wolf (2005): each term is adjusted only for those no more significant."""
@@ -225,27 +227,3 @@ class Question:
             alone = p_value(METHODS[self.methods[k]], evidence[k], float(nulls[k]), sides, tail_for)
             adjusted[k], least = np.maximum(alone, least), max(least, alone)  # NaN stays NaN
         return adjusted
-
-
-_REPEATS = 60
-_MOST_RESAMPLES = 200_000
-
-
-def monte_carlo_error(
-    evidence: Sequence[Evidence], answer: Callable[[Sequence[Evidence]], Floats]
-) -> Floats:
-    """The standard deviation over seeds of each number in `answer`; 0 if it stays infinite.
-
-    The resamples themselves are resampled. That needs no formula for each method, and includes the
-    noise in corrections such as BCa's.
-    """
-    total = evidence[0].replicates.size
-    size = min(total, _MOST_RESAMPLES)
-    key = Stream("monte carlo error").key
-    draws = (indices(key, k, k + 1, size, total)[0].astype(np.intp) for k in range(_REPEATS))
-    answers = np.array([answer([e.resampled(picks) for e in evidence]) for picks in draws])
-    with np.errstate(all="ignore"):
-        gaps = np.where(answers == answers[0], 0.0, answers - answers[0])
-        span = np.abs(gaps).max(axis=0)
-        errors = span * np.std(gaps / span, axis=0, ddof=1) * math.sqrt(size / total)
-    return np.where(span == 0.0, 0.0, np.where(np.isfinite(errors), errors, np.inf))

@@ -9,6 +9,7 @@ import numpy as np
 
 from bootjack.core.arrays import Floats, Indices
 from bootjack.core.jit import helper, kernel
+from bootjack.core.lazy import lazy
 
 _PARTS = 16
 """An excerpt is one part in so many, which holds the tail of most 95% limits."""
@@ -108,6 +109,14 @@ class Replicates(Tails):
         self.lowest, self.highest, low_pile, high_pile = figures[:4]
         self.tolerance, self.bias, self.standard_error, self.share_below = figures[4:]
         self.is_constant, self.piles = is_constant == 1, (low_pile, high_pile)
+
+    @lazy
+    def shape(self) -> tuple[float, float]:
+        """The skewness and the kurtosis."""
+        scores = ((finite := self.finite) - finite[finite.size // 2]) / self.standard_error
+        scores -= scores.mean()
+        squares = scores * scores
+        return float(np.mean(squares * scores)), float(np.mean(squares * squares))
 
     def end(self, side: Side) -> float:
         return self.highest if side > 0 else self.lowest

@@ -89,8 +89,8 @@ class Presented(ABC):
     def table(self) -> "pd.DataFrame":
         """A pandas frame with every digit.
 
-        For curves, and beyond 100 terms, the limits' Monte Carlo errors are NaN there, as they cost
-        more than the bootstrap. `monte_carlo_error` still gives them.
+        Beyond 100 terms, the limits' Monte Carlo errors are NaN there, as they can take longer than
+        the bootstrap. `monte_carlo_error` still gives them.
         """
         import pandas as pd
 

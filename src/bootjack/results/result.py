@@ -19,7 +19,7 @@ from bootjack.engine.influence import influence, jackknife_after_bootstrap
 from bootjack.engine.options import Options, numbers_for
 from bootjack.engine.resampling import as_passed
 from bootjack.inference.methods import MethodName, method_name
-from bootjack.inference.question import Confidence, Question, monte_carlo_error
+from bootjack.inference.question import Confidence, Question
 from bootjack.inference.replicates import covariance
 from bootjack.inputs.tables import Note
 from bootjack.results import summary
@@ -304,9 +304,7 @@ class Result(Presented):
     ) -> PerTerm:
         """The standard deviation of `p_value` from one seed to another."""
         question = self._analysis.question(*self._asked(method, None, alternative, simultaneous))
-        answer = partial(question.p_values, self._nulls(null))
-        errors = monte_carlo_error(self._analysis.evidence, answer)
-        return per_term(np.where(np.isnan(answer(self._analysis.evidence)), np.nan, errors))
+        return per_term(question.p_value_errors(self._nulls(null), self._analysis.evidence))
 
     def derive(
         self,

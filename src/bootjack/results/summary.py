@@ -115,7 +115,7 @@ def _completed(
     errors: Callable[[], Floats],
 ) -> Estimates:
     columns = dict(record.columns)
-    if len(evidence) <= _MOST_WITH_ERRORS and not record.curves:
+    if len(evidence) <= _MOST_WITH_ERRORS:
         record = replace(record, costly_columns=partial(_error_columns, errors))
     if record.nulls:
         columns["p_value"] = question.p_values(np.array(record.nulls), evidence).tolist()
