@@ -60,9 +60,7 @@ def affine(matrix: Floats, constants: Floats, points: Floats) -> Floats:
 def combinations(coefficients: Floats, x: Floats, offset: Floats) -> Floats:
     """``offset + coefficients @ x``."""
     out = np.empty((len(coefficients), offset.size))
-    padded = np.zeros((len(coefficients), len(x) + 3))
-    padded[:, : len(x)] = coefficients
-    _fill_combinations(padded, x, offset, np.empty((4, BLOCK + 8)), out)
+    _fill_combinations(coefficients, x, offset, np.empty((4, BLOCK + 8)), out)
     return out
 
 
@@ -267,28 +265,20 @@ def _fill_sparse_dots(
                 out[four[k], j] = total
 
 
-@exact_kernel
+@kernel
 def _fill_combinations(
-    padded: Floats, x: Floats, offset: Floats, sums: Floats, out: Floats
+    coefficients: Floats, x: Floats, offset: Floats, sums: Floats, out: Floats
 ) -> None:
-    """Four resamples at a time share their loads. `sums` is room to work in."""
+    """`sums` (4, block) is room to work in."""
     for start in range(0, offset.size, BLOCK):
-        first, size = np.uint64(start), np.uint64(min(BLOCK, offset.size - start))
+        first, size = np.uint64(start), min(BLOCK, offset.size - start)
         for r in range(0, len(out), 4):
-            own = four_from(r, len(out))
-            for i in range(size):
+            for i in range(np.uint64(size)):
                 sums[0, i] = sums[1, i] = sums[2, i] = sums[3, i] = offset[first + i]
-            for j in range(0, len(x), 4):
-                four = four_from(j, len(x))
-                s, t = read_four(padded, own, j), read_four(padded, own, j + 1)
-                u, v = read_four(padded, own, j + 2), read_four(padded, own, j + 3)
-                for i in range(size):
-                    a, b, c, d = read_four(x, four, first + i)
-                    for k in range(4):
-                        sums[k, i] += (s[k] * a + t[k] * b) + (u[k] * c + v[k] * d)
+            add_four_combinations(sums, coefficients, r, x, start, size)
             for k in range(min(4, len(out) - r)):
-                for i in range(size):
-                    out[own[k], first + i] = sums[k, i]
+                for i in range(np.uint64(size)):
+                    out[np.uint64(r + k), first + i] = sums[k, i]
 
 
 @kernel

@@ -130,7 +130,7 @@ class Quantities:
     def errors(self, values: Floats, covariances: Floats) -> Floats:
         sizes = np.abs(self.contrasts).max(axis=1, keepdims=True)
         units = self.contrasts / np.where(sizes > 0, sizes, 1.0)  # or squares could overflow
-        variances = ((units @ covariances) * units).sum(axis=2).T
+        variances = np.einsum("rtj,tj->rt", units @ covariances, units).T
         errors: Floats = sizes * np.sqrt(np.maximum(variances, 0.0))
         for term, link in self._curved:
             errors[term] *= link.slope(values[term])
