@@ -65,14 +65,16 @@ def of_statsmodels() -> Iterator[Job]:
 
 
 def of_lifelines() -> Iterator[Job]:
-    from lifelines import CoxPHFitter
+    from lifelines import CoxPHFitter, WeibullAFTFitter
 
     frame = pd.DataFrame(X, columns=list("abcde")).assign(t=np.exp(Y), dead=COUNTS > 0)
 
-    def fit(rows):
-        return CoxPHFitter().fit(frame.take(rows).reset_index(drop=True), "t", "dead")
+    def fit(kind, rows):
+        return kind().fit(frame.take(rows).reset_index(drop=True), "t", "dead")
 
-    yield Job(f"refit, Cox, n = {N}", 1.7, refit(fit(np.arange(N)), frame, 999), loop(fit, 999))
+    for name, kind in (("Cox", CoxPHFitter), ("Weibull", WeibullAFTFitter)):
+        ours = refit(fit(kind, np.arange(N)), frame, 999)
+        yield Job(f"refit, {name}, n = {N}", 1.7, ours, loop(partial(fit, kind), 999))
 
 
 def fitted(model, rows):

@@ -46,6 +46,9 @@ FITS = {
     "left": lambda d: lifelines.LogNormalAFTFitter().fit_left_censoring(
         d[["t", "b", "x"]], "t", "b"
     ),
+    "interval": lambda d: lifelines.WeibullAFTFitter().fit_interval_censoring(
+        d.assign(entry=d.start / 9), "start", "t", formula="x", weights_col="k", entry_col="entry"
+    ),
     "curve": lambda d: lifelines.WeibullFitter().fit(d.t, d.b),
 }
 
@@ -55,12 +58,15 @@ def test_a_replicate_is_the_fit_of_lifelines_to_those_rows(name):
     model = FITS[name](FRAME)
     before = model.params_.copy()
     whole = FRAME.assign(t=np.ceil(FRAME.t), start=np.floor(FRAME.start))
-    result = bj.refit(model, whole if "ties" in name else FRAME, **FEW)
+    result = bj.refit(
+        model, whole if "ties" in name else FRAME.assign(entry=FRAME.start / 9), **FEW
+    )
     assert model.params_.equals(before)
     assert_allclose(result.estimate, before)
     assert_allclose(result.model_standard_error, model.summary["se(coef)"][before.index])
     assert ("clusters" in result.scheme) == (name in ("clusters", "matched", "varying"))
-    expected = FITS[name](drawn(result, 1)).params_[before.index]
+    rows = drawn(result, 1)
+    expected = FITS[name](rows.assign(k=1) if name == "interval" else rows).params_[before.index]
     assert_allclose(result.replicates[1], expected, atol=2e-3)
 
 

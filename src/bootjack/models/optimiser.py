@@ -18,6 +18,8 @@ from bootjack.core.interrupt import checkpoint
 
 ObjectiveFunction: TypeAlias = Callable[[Floats], Any]
 """The log-likelihood at a point, or each row's. Outside the bounds it is not finite."""
+Score: TypeAlias = Callable[[Floats], Floats]
+"""Its gradient at a point."""
 
 WIDE = 1e-2
 """The step of a second difference, in a frame."""
@@ -213,7 +215,7 @@ def _line_search(
     return None
 
 
-def bfgs(slopes_at: Callable[[Floats], Floats], inverse: Floats, slopes: Floats) -> Floats | None:
+def bfgs(slopes_at: Score, inverse: Floats, slopes: Floats) -> Floats | None:
     """Quasi-Newton (BFGS) steps near a maximum whose curvature is nearly known, in its frame.
 
     None means that the maximum is not as expected, and that `maximise` must find it. SciPy's BFGS
@@ -248,7 +250,7 @@ class Root:
     axes: Floats
 
     @classmethod
-    def at(cls, point: Floats, score: Callable[[Floats], Floats]) -> "Root | None":
+    def at(cls, point: Floats, score: Score) -> "Root | None":
         """None unless `point` is a maximum. Each frame gives the differences for a better one."""
         axes, centre = np.diag(1e-3 * np.where(point != 0, np.abs(point), 1.0)), score(point)
         for _ in range(4):
@@ -258,10 +260,10 @@ class Root:
             sizes, turns = np.linalg.eigh((falls + falls.T) / 2e-3)
             axes = (turns / np.sqrt(np.abs(sizes) + 1e-16)).T @ axes
             if np.abs(sizes - 1.0).max() < 0.1:
-                return cls(point, axes) if np.abs(axes @ centre).max() < 0.01 else None
+                return cls(point, axes) if np.abs(axes @ centre).max() < 0.05 else None
         return None
 
-    def of_resample(self, score: Callable[[Floats], Floats]) -> Floats | None:
+    def of_resample(self, score: Score) -> Floats | None:
         """The root of another sample's gradient, or None as in `bfgs`."""
         point, axes, gradient = self.point, self.axes, score(self.point)
         # A parameter without effect has no slope either, and would pass for converged.

@@ -9,15 +9,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bootjack.core.arrays import Flags, Floats, Indices
+from bootjack.core.arrays import Floats
 from bootjack.core.errors import InputError
 from bootjack.core.lazy import lazy
 from bootjack.core.messages import keyword
 from bootjack.inputs.arguments import collected
-from bootjack.models.optimiser import Root
+from bootjack.models.optimiser import Root, Score
 from bootjack.models.outside.adapter import Adapter, are_close, quietly
 from bootjack.models.outside.linear import Linear
 from bootjack.models.outside.rows import Drawn, Origin, Rows, as_pandas, codes_of
+from bootjack.models.outside.survival import CoxScore, LifetimeScore
 
 _METHODS = {"LEFT": "fit_left_censoring", "INTERVAL": "fit_interval_censoring"}
 _ARRAYS = ("durations", "lower_bound", "upper_bound", "event_observed", "entry", "weights")
@@ -126,14 +127,14 @@ class OfRegression(_OfLifelines):
         for key, own in self._columns.items():
             self._table[own] = designs[key]
         self._read_design()
-        self._start, self._estimate = {}, None
+        self._start, self._estimate = {}, np.ravel(getattr(model, "params_", ())).copy()
         # Its penalty sharpens with each step, so a penalised fit depends on where it starts.
         if self._is_cox and not self.is_penalised and model.params_.index.nlevels == 1:
             self._start = {"initial_point": (model.params_ * model._norm_std).to_numpy()}
-            self._estimate = None if options else model.params_.to_numpy()
         if "robust" in self._wanted:
             self._options.setdefault("robust", model.robust)
         self._read_dependence(origin, design, strata, getattr(model, "robust", False))
+        self._score = None if options or self.is_penalised else self._score_of(designs)
 
     def _read_design(self) -> None:
         """A fit does not fail where a level is absent: its coefficient stays where it started."""
@@ -179,40 +180,33 @@ class OfRegression(_OfLifelines):
         return model, has_converged
 
     def solve(self, drawn: Drawn) -> Floats | None:
-        """lifelines loops over the times in Python, and then builds tables that are never read."""
-        return self._root.of_resample(self._cox_score(drawn)) if self._root else None
+        """lifelines' fit starts from far away, and builds many tables that are never read."""
+        return self._root.of_resample(self._score(drawn)) if self._root and self._score else None
 
     @lazy
     def _root(self) -> Root | None:
-        if self._estimate is None or not self._start:
+        return Root.at(self._estimate, self._score(self.rows.drawn())) if self._score else None
+
+    def _score_of(self, designs: Any) -> Callable[[Drawn], Score] | None:
+        if not (self._start or "ancillary" in self._wanted):
             return None
-        return Root.at(self._estimate, self._cox_score(self.rows.drawn()))
+        table, roles = self._table, self._roles
 
-    @lazy
-    def _subjects(self) -> tuple[Floats, Indices, Floats]:
-        """The centred design; the ranks of each row's entry and exit; its event and its weight."""
-        assert self.linear
-        x, roles = self.linear.x[:, :-1], self._roles
+        def column(default: Any, *names: str) -> Floats:
+            own = (table[roles[name]].to_numpy(np.float64) for name in names if name in roles)
+            return next(own, np.full(len(table), default, np.float64))
 
-        def column(default: float, *names: str) -> Floats:
-            own = (self._table[roles[name]].to_numpy(np.float64) for name in names if name in roles)
-            return next(own, np.full(len(x), default))
-
-        times = column(-np.inf, "entry_col", "start_col"), column(0, "duration_col", "stop_col")
-        ranks = np.unique(times, return_inverse=True)[1].reshape(2, -1)
-        return (
-            x - x.mean(axis=0),
-            ranks,
-            np.array([column(1, "event_col"), column(1, "weights_col")]),
-        )
-
-    def _cox_score(self, drawn: Drawn) -> Callable[[Floats], Floats]:
-        (x, ranks, outcomes), rows = self._subjects, drawn.rows
-        times, (events, weights) = ranks[:, rows], outcomes[:, rows]
-        if self._strata is not None:  # they follow each other in time, so no two share a risk set
-            times += ranks.size * (self._strata[rows] if drawn.matched is None else drawn.matched)
-        weights = weights if drawn.frequencies is None else drawn.frequencies
-        return cox_score(x[rows], times, events != 0, weights)
+        x = {key: designs[key].to_numpy(np.float64) for key in self._columns}
+        lower = column(0, "duration_col", "stop_col", "lower_bound_col")
+        upper = column(lower, "upper_bound_col")
+        events, weights = column(lower == upper, "event_col") != 0, column(1, "weights_col")
+        if self._start:
+            times = np.array([column(-np.inf, "entry_col", "start_col"), lower])
+            return CoxScore(x["beta_"], times, events, weights, self._strata)
+        censoring = self._method.removeprefix("fit_").replace("fit", "right_censoring")
+        likelihood = getattr(self._class(**self._settings), "_log_likelihood_" + censoring)
+        times = np.array([column(0, "entry_col"), lower, np.minimum(upper, 1e25)])
+        return LifetimeScore(likelihood, x, times, events, weights)
 
     def _regressors(self, table: Any, without: Collection[str]) -> dict[str, Any]:
         """The columns keep the model's order, since it predicts by their positions."""
@@ -243,33 +237,6 @@ class OfRegression(_OfLifelines):
         if self._is_cox and values.index.nlevels > 1:
             values = values["beta_"].drop("Intercept", errors="ignore")
         return super()._named(values)
-
-
-def cox_score(
-    x: Floats, times: Indices, has_event: Flags, weights: Floats
-) -> Callable[[Floats], Floats]:
-    """The gradient of the partial likelihood, with Efron's (1977) rule for ties.
-
-    A row is at risk after the first of its two `times`, and up to the second.
-    """
-    events = np.flatnonzero(has_event)
-    events = events[times[1, events].argsort()]
-    moments, firsts, own, ties = np.unique(times[1, events], True, True, True)
-    enters, leaves = moments.searchsorted(times, "right")
-    gone = (np.arange(events.size) - firsts[own]) / ties[own]
-    mean_weights, size = (np.bincount(own, weights[events]) / ties)[own], moments.size + 1
-
-    def score(coefficients: Floats) -> Floats:
-        risks = weights * np.exp(x @ coefficients)
-        changes = np.bincount(leaves, risks, size) - np.bincount(enters, risks, size)
-        at_risk = changes[:0:-1].cumsum()[::-1]
-        hazards = mean_weights / (at_risk[own] - gone * np.bincount(own, risks[events])[own])
-        cumulative = np.bincount(own + 1, hazards).cumsum()
-        exposures = cumulative[leaves] - cumulative[enters]
-        exposures[events] -= np.bincount(own, gone * hazards)[own]
-        return np.asarray((weights * has_event - risks * exposures) @ x)
-
-    return score
 
 
 def adapter_of(

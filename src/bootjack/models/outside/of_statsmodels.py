@@ -2,19 +2,13 @@
 has the same levels, knots and centring, and no formula is read again."""
 
 import copy
-import copyreg
 import inspect
-import io
-import pickle
 import re
 from collections.abc import Collection, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from typing import Any
 
-import cloudpickle
 import numpy as np
-import pandas as pd
 
 from bootjack.core.arrays import Floats, Indices
 from bootjack.core.errors import InputError
@@ -26,7 +20,8 @@ from bootjack.models import glm, robust
 from bootjack.models.optimiser import Root
 from bootjack.models.outside.adapter import Adapter, are_close, quietly
 from bootjack.models.outside.linear import Formula, Linear, Response
-from bootjack.models.outside.rows import Drawn, Origin, Rows, as_pandas, codes_of, taken
+from bootjack.models.outside.rows import Drawn, Origin, Rows, codes_of, taken
+from bootjack.models.outside.statsmodels_data import StatsmodelsFormula, origin_of
 from bootjack.schemes import Block
 
 _NOT_OPTIONS = {"self", "endog", "exog", "missing", "missing_idx", "formula", "model_spec"}
@@ -74,8 +69,8 @@ class OfStatsmodels(Adapter):
         model = _model_of(result)
         self._class, self._in_full, self._name = type(model), in_full, type(model).__name__
         self.description = f"statsmodels {self._name}"
-        origin, self._read = _origin(model, collected(data))
-        formula = None if self._read is None else _formula(model, self._read)
+        origin, read = origin_of(model, collected(data))
+        self._formula = formula = None if read is None else StatsmodelsFormula.of(model, read)
         self._options = _model_options(model)
         self._method, self._fit_options = _fit_options(result, in_full)
         if "alpha" in options:
@@ -102,8 +97,6 @@ class OfStatsmodels(Adapter):
         self._size, self._is_bare = np.size(result.params), not hasattr(result, "_results")
         names = ("param_names", "exog_re_names", "exog_re_names_full") * is_mixed
         self._attributes = {name: getattr(model.data, name) for name in names}
-        self._formula, self._key = getattr(model, "formula", None), _specification_key(model)
-        self._specification: Any = formula and formula.encode
         if self._name in ("PHReg", "OrderedModel") or self._name.startswith("Conditional"):
             matrix, columns = np.column_stack([matrix, np.ones(n)]), [*columns, ""]
         elif in_full and self._terms[:width] == columns and not is_mixed:
@@ -201,16 +194,11 @@ class OfStatsmodels(Adapter):
         if _levels(model) != self._levels:
             raise ValueError("a level of the response is absent")
         if self._in_full:
-            self._restore(model, rows)
+            for name, value in self._attributes.items():
+                setattr(model.data, name, value)
+            if self._formula:
+                self._formula.restore(model, rows)
         return model
-
-    def _restore(self, model: Any, rows: Indices) -> None:
-        for name, value in self._attributes.items():
-            setattr(model.data, name, value)
-        if self._specification:
-            model.formula = model.data.formula = self._formula
-            model.data.frame = _rows_of(self._read, rows)
-            setattr(model.data, self._key, self._specification.value)
 
     def solve(self, drawn: Drawn) -> Floats | None:
         """A `fit` also searches along each step, and computes Hessians that are never read."""
@@ -275,70 +263,6 @@ def _equivalents(result: Any, directions: Floats) -> list[Any]:
 
 def _rows_of(part: Any, rows: Indices) -> Any:
     return part.take(rows).reset_index(drop=True) if hasattr(part, "iloc") else part[rows]
-
-
-def _are_equal(first: Any, second: Any) -> bool:
-    a, b = (column.to_numpy(object, na_value=None) for column in (first, second))
-    return bool((a == b).all())
-
-
-def _origin(model: Any, data: Any) -> tuple[Origin, Any]:
-    """And, if it has a formula, its rows of the columns which that reads."""
-    missing = np.asarray(getattr(model.data, "missing_row_idx", ()), np.intp)
-    origin, read = Origin(len(model.data.orig_exog), None, model.data.row_labels, missing), None
-
-    def used(frame: Any) -> Any:
-        if (rows := origin.among(len(frame), frame.index)) is None:
-            raise _other_data()
-        return frame.take(rows)
-
-    if (frame := getattr(model.data, "frame", None)) is not None:
-        frame = as_pandas(frame)
-        read = used(frame[_read_by(_text(model), frame)])
-    if isinstance(data, tuple):
-        arrays = [np.squeeze(a) for a in (model.data.orig_endog, model.data.orig_exog)]
-        parts = (np.squeeze(used(pd.DataFrame(part))) for part in data)
-        if not all(any(np.array_equal(part, a) for a in arrays) for part in parts):
-            raise _other_data()
-    elif data is not None:
-        given, before = (
-            used(frame := as_pandas(data)),
-            model.data.orig_exog if read is None else read,
-        )
-        shared = [name for name in getattr(before, "columns", ()) if name in given.columns]
-        if not all(_are_equal(given[name], before[name]) for name in shared):
-            raise _other_data()
-    return replace(origin, frame=frame), read
-
-
-def _text(model: Any) -> str:
-    return text if isinstance(text := getattr(model, "formula", None), str) else ""
-
-
-def _read_by(text: str, frame: Any) -> list[str]:
-    names = (name for name in frame.columns if isinstance(name, str))
-    return [n for n in names if re.search(rf"(?<![\w.]){re.escape(n)}(?![\w(])", text)]
-
-
-def _specification_key(model: Any) -> str:
-    return "model_spec" if hasattr(model.data, "model_spec") else "design_info"
-
-
-def _formula(model: Any, read: Any) -> Formula:
-    text = _text(model)
-    return Formula(
-        _Specification(getattr(model.data, _specification_key(model))),
-        read[_read_by(text.partition("~")[2], read)].reset_index(drop=True),
-        frozenset(_read_by(" ".join(re.findall(r"\bC\(([^,)]*)", text)), read)),
-    )
-
-
-def _other_data() -> InputError:
-    return InputError(
-        "These are not the data that the model was fitted to. Fit it to them first, or leave out "
-        + keyword("data")
-        + ", since a statsmodels result holds its own rows."
-    )
 
 
 def _model_of(result: Any) -> Any:
@@ -492,34 +416,3 @@ def _link(model: Any) -> Any:
     if kind[0] in ("GLM", "GEE"):
         return _LINKS.get(kind[-1], model.family.link.inverse)
     return model.link.inverse if kind == ("Probit",) else _LINKS.get(kind[0])
-
-
-@dataclass(frozen=True, eq=False)
-class _Specification:
-    """What turns new rows into a design: patsy's, or formulaic's."""
-
-    value: Any
-
-    def __call__(self, frame: Any) -> Floats:
-        if hasattr(self.value, "get_model_matrix"):
-            return np.asarray(self.value.get_model_matrix(frame, na_action="raise"), np.float64)
-        from patsy import build_design_matrices
-
-        return np.asarray(build_design_matrices([self.value], frame, "raise")[0])
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        _PatsyPickler(file := io.BytesIO()).dump(self.value)
-        return _specification, (file.getvalue(),)
-
-
-def _specification(pickled: bytes) -> _Specification:
-    return _Specification(pickle.loads(pickled))
-
-
-class _PatsyPickler(cloudpickle.Pickler):  # type: ignore[misc]
-    """patsy's objects refuse to be pickled, as their layout may differ between its versions."""
-
-    def reducer_override(self, value: Any) -> Any:
-        if type(value).__module__.startswith("patsy"):
-            return copyreg.__newobj__, (type(value),), vars(value)  # type: ignore[attr-defined]
-        return super().reducer_override(value)
