@@ -55,7 +55,7 @@ def test_refusals(formula, data, options, message):
 
 
 def test_the_term_that_separates_is_named_and_no_other():
-    for seed in (0, 19, 22):  # the last two end with rows at the boundary
+    for seed in (0, 12, 19, 22):  # one never settles, and two end with rows at the boundary
         rng = np.random.default_rng(seed)
         x, z = rng.normal(size=(2, 240))
         data = {"y": 1 * (z > 0), "z": z, "x": x, "g": rng.choice(list("abcd"), 240)}

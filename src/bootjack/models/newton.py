@@ -309,6 +309,7 @@ Equations: TypeAlias = tuple[Floats, Floats]
 """Each resample's gradient and Hessian."""
 _LONG = 10.0
 """A linear predictor that moves by more may lose so much curvature that it cannot come back."""
+_TURNS = 1000
 
 
 def _solved(equations: Equations) -> tuple[Floats, Flags, Floats]:
@@ -364,7 +365,7 @@ def newton(
     active = np.arange(count)
     coefficients = np.repeat(start.coefficients, count // len(start.coefficients), 0)
     extra, paces, last = np.repeat(start.extra, count), np.ones(count), np.zeros((count, p))
-    for turn in range(1000):
+    for turn in range(_TURNS):
         checkpoint()
         before = extra.copy()
         working = objective.working(batch, coefficients, extra)
@@ -389,6 +390,8 @@ def newton(
                 _pull_back(code, working, coefficients, extra, steps, chosen[reach[chosen] > _LONG])
         coefficients += steps
         is_going = reach + np.abs(extra - before) / (1.0 + extra) > objective.tolerance
+        if turn == _TURNS - 1:  # separated fits may creep on along a direction that is nearly lost
+            is_going &= has_full_rank
         if not is_going.all():
             done, going = np.flatnonzero(~is_going), np.flatnonzero(is_going)
             places = active[done]
