@@ -141,6 +141,7 @@ SMOOTH = {
     "a series": ("s", lambda s: s.std() / s[s > 0.5].mean() + s.clip(upper=2).sem()),
     "loc": ("d", lambda d: d.loc[d.t == 1, "x"].mean() - d.loc[d["arm"] == "a", "x"].mean()),
     "a frame's means": ("d", lambda d: d[["x", "y"]].mean() / d.x.mean()),
+    "a frame's axis": ("d", lambda d: np.std(d[["x", "y"]], 0) / np.mean(d[["y", "x"]], axis=0)),
     "a frame's matrix": ("d", lambda d: d[["x", "y"]].corr().iloc[0, 1] + d.x.cov(d.y)),
     "a frame's rows": ("d", lambda d: d[["x", "y"]].var().sum() / d.iloc[:, :2].sum(axis=1).var()),
     "standardised": ("d", lambda d: ((d[["x", "y"]] - d[["x", "y"]].mean()) ** 2).mean()),

@@ -253,6 +253,14 @@ class Frame(_Labelled):
         is_column = name[0] != "_" and name in self.columns and not hasattr(pd.DataFrame, name)
         return self[name] if is_column else super().__getattr__(name)
 
+    def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
+        """NumPy leaves these summaries to pandas, which labels them if they are along an axis."""
+        axis = args[1] if args[1:] else options.get("axis")
+        if axis is None or function not in (np.sum, np.mean, np.var, np.std, np.min, np.max):
+            return super().__array_function__(function, types, args, options)
+        defaults = {"ddof": 0} if function in (np.var, np.std) else {}
+        return getattr(self, function.__name__)(*args[1:], **defaults | options)
+
     def __iter__(self) -> Iterator[Any]:
         return iter(list(self.columns))
 
