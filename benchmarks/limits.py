@@ -89,7 +89,7 @@ def page(rows=1000, ending="csv"):
     def change(name, where, control, values):
         times = []
         tab.locator(f"{where} img").first.wait_for()
-        for value in values * (3 if is_small else 2):
+        for value in values * (3 if is_small else 1):
             tab.wait_for_timeout(1000)
             times.append(tab.evaluate(TIME_A_CHANGE, [where, control, value]))
         print(f"the page, {name}, {size}: {np.median(times[1:]):,.0f} ms")
