@@ -113,6 +113,22 @@ def test_gamma_draws_follow_scipy(shape):
     assert stats.kstest(gammas(np.array([shape]), z, u)[0], stats.gamma(shape).cdf).pvalue > RARE
 
 
+@pytest.mark.parametrize("shape", [1.0, 1.5, 7.0, 500.0])
+def test_a_gamma_draw_is_kept_just_when_marsaglia_and_tsang_keep_it(shape):
+    z, u = 2 * normals(KEY, 0, 1, 50_000), words.uniforms(KEYS[0], 0, 1, 50_000)
+    d = shape - 1 / 3
+    cube = (1 + z / np.sqrt(9 * d)) ** 3
+    with np.errstate(invalid="ignore"):
+        is_kept = np.log(u) < z * z / 2 + d * (1 - cube + np.log(cube))
+    drawn = gammas(np.array([shape]), z, u)
+    assert np.array_equal(np.isclose(drawn, d * cube, 1e-10, 0), is_kept)
+
+
+def test_gamma_draws_of_a_failed_fit_are_undefined():
+    z, u = normals(KEY, 0, 2, 9), words.uniforms(KEYS[0], 0, 2, 9)
+    assert np.isnan(gammas(np.array([np.nan, np.inf]), z, u)).all()
+
+
 @pytest.mark.parametrize(("a", "b"), [(1, 9), (12, 3), (10, 11), (700, 650), (3e6, 3e6 + 40)])
 def test_ratios_of_factorials(a, b):
     logs = np.sign(a - b) * np.log(np.arange(min(a, b), max(a, b))).sum()

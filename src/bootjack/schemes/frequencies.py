@@ -11,7 +11,7 @@ from bootjack.core.interrupt import checkpoint
 from bootjack.core.jit import kernel
 from bootjack.core.lazy import lazy
 from bootjack.core.random.discrete import binomial, fill_guides, place_of, poisson_masses
-from bootjack.core.random.words import Stream, Word, fill_uniforms, uniform, word
+from bootjack.core.random.words import Stream, Word, uniform, word
 from bootjack.core.resamples import Inner, Resamples
 from bootjack.schemes.counts import TILE
 from bootjack.schemes.rows import GivenCounts, Weighting, side_by_side
@@ -109,7 +109,8 @@ def _top_up(
             made, attempt = 0, attempt + 1
             for row in range(drawn.size):
                 drawn[row] = 0.0
-            fill_uniforms(word(own, attempt), 0, u)
+            for piece in range(u.size):
+                u[piece] = uniform(word(own, attempt), piece)
             for piece in range(u.size):
                 count = int(np.int64(place_of(u[piece], masses, guides, laws[piece])))
                 drawn[rows[piece]] += count

@@ -12,11 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bootjack.core.arrays import Floats
-from bootjack.core.jit import exact_kernel, helper, kernel
+from bootjack.core.jit import helper, kernel
 from bootjack.core.random.words import (
     GROUP,
     Stream,
     Word,
+    Words,
     fill_uniforms,
     fill_words,
     in_groups,
@@ -99,25 +100,30 @@ def exponentials(key: Word, start: int, stop: int, size: int) -> Singles:
 
 _PAIRS = GROUP // 2
 
-_SIN = tuple((-1.0) ** k / math.factorial(2 * k + 1) for k in reversed(range(8)))
+# Of one length, so that `polynomial` is compiled once for both.
+_SIN = tuple((-1.0) ** k / math.factorial(2 * k + 1) for k in reversed(range(9)))
 _COS = tuple((-1.0) ** k / math.factorial(2 * k) for k in reversed(range(9)))
 
 
 @kernel
-def _fill_normals(key: Word, first_group: int, out: Floats) -> None:
+def _replace_uniforms(out: Floats) -> None:
     for group in range(out.shape[0]):
-        position = 2 * _PAIRS * (first_group + group)
         # Short steps in loops of their own let the processor overlap more of them.
-        fill_uniforms(key, position, out[group])
         for pair in range(_PAIRS):
             out[group, pair] = series_log(out[group, pair])
         for pair in range(_PAIRS):
             radius = math.sqrt(-2.0 * out[group, pair])
             quarter = (out[group, _PAIRS + pair] - 0.5) * (0.5 * math.pi)
-            sin, cos = quarter * polynomial(_SIN, quarter**2), polynomial(_COS, quarter**2)
+            square = quarter * quarter
+            sin, cos = quarter * polynomial(_SIN, square), polynomial(_COS, square)
             for _ in range(2):
                 sin, cos = 2.0 * sin * cos, (cos - sin) * (cos + sin)
             out[group, pair], out[group, _PAIRS + pair] = radius * cos, radius * sin
+
+
+def _fill_normals(key: Word, first_group: int, out: Floats) -> None:
+    fill_uniforms(key, GROUP * first_group, out.reshape(-1))
+    _replace_uniforms(out)
 
 
 def normals(key: Word, start: int, stop: int, size: int) -> Floats:
@@ -138,40 +144,30 @@ def gamma_table(stream: Stream, start: int, stop: int, shapes: Floats) -> Floats
 def gammas(shapes: Floats, z: Floats, u: Floats) -> Floats:
     """In place of the normal draws `z`. A shape, at least 1, is for one row or for all."""
     out = z.reshape(shapes.size, -1)
-    _replace_normals(shapes, u.reshape(out.shape), out)
+    u = u.reshape(out.shape)
+    _replace_normals(shapes, u, u.view(np.uint64), out)
     return out.reshape(z.shape)
 
 
-@helper
-def _is_accepted(d: float, cube: float, z: float, u: float) -> bool:
-    bound = 0.5 * z * z + d * (1.0 - cube + series_log(max(cube, 1e-300)))
-    return (cube > 0.0) & (series_log(u) < bound)
-
-
-@helper
-def _retried(key: Word, d: float, c: float) -> float:
-    position = 0
-    while True:
-        radius = math.sqrt(-2.0 * math.log(uniform(key, position)))
-        z = radius * math.cos(2.0 * math.pi * uniform(key, position + 1))
-        cube = (1.0 + c * z) ** 3
-        if _is_accepted(d, cube, z, uniform(key, position + 2)):
-            return d * cube
-        position += 3
-
-
-@exact_kernel
-def _replace_normals(shapes: Floats, uniforms: Floats, out: Floats) -> None:
+@kernel
+def _replace_normals(shapes: Floats, uniforms: Floats, keys: Words, out: Floats) -> None:
+    """A draw that is rejected takes the bits of its uniform number as the key of further ones."""
     for row in range(len(out)):
         d = shapes[row] - 1.0 / 3.0
-        c, u, drawn = 1.0 / math.sqrt(9.0 * d), uniforms[row], out[row]
-        if not d < np.inf:  # a fit that failed
-            drawn[:] = np.nan
-            continue
-        for i in range(drawn.size):
-            root = 1.0 + c * drawn[i]
-            cube = root * root * root
-            drawn[i] = d * cube if _is_accepted(d, cube, drawn[i], u[i]) else -1.0
-        for i in range(drawn.size):
-            if drawn[i] < 0.0:
-                drawn[i] = _retried(word(np.float64(u[i]).view(np.uint64), 0), d, c)
+        c = 1.0 / math.sqrt(9.0 * d)
+        for i in range(out.shape[1]):
+            z, u, position = out[row, i], uniforms[row, i], 0
+            while True:
+                t = c * z
+                cube = (1.0 + t) * (1.0 + t) * (1.0 + t)
+                # The series of the logarithm bounds the chance of rejection, and settles most
+                # draws. The NaN of a fit that failed leaves here too.
+                if not (1.0 - u) * (1.0 + t if t < 0.0 else 1.0) <= 0.75 * d * (t * t) * (t * t):
+                    break
+                if math.log(u) < 0.5 * z * z + d * (1.0 - cube + math.log(cube)):
+                    break
+                key = word(keys[row, i], 0)
+                radius = math.sqrt(-2.0 * math.log(uniform(key, position)))
+                z = radius * math.cos(2.0 * math.pi * uniform(key, position + 1))
+                u, position = uniform(key, position + 2), position + 3
+            out[row, i] = d * cube if d < np.inf else np.nan

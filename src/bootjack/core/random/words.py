@@ -56,7 +56,7 @@ def fill_words(key: Word, position: int, out: Words, count: int) -> None:
         out[i], key = word(key, 0), _advanced(key, 1)
 
 
-@helper
+@kernel
 def fill_uniforms(key: Word, position: int, out: Floats) -> None:
     key = _advanced(key, position)
     for i in range(out.size):
@@ -93,7 +93,7 @@ def fill_indices(key: Word, position: int, n: int, narrow: bool, out: Words, cou
     for i in range(count):
         packed = _pack(out[i], bound, surplus, narrow)
         out[i] = packed
-        rejections += int(packed == _REJECTED)
+        rejections += 1 if packed == _REJECTED else 0
     i = 0
     while rejections:
         attempt = 0
@@ -142,15 +142,10 @@ def indices(key: Word, start: int, stop: int, size: int, n: int) -> Indices:
     return drawn[skip : skip + count].reshape(stop - start, size)
 
 
-@kernel
-def _fill_uniforms(key: Word, position: int, out: Floats) -> None:
-    fill_uniforms(key, position, out)
-
-
 def uniforms(key: Word, start: int, stop: int, size: int) -> Floats:
     """(stop - start, size): those rows of an endless table of uniform draws."""
     out = np.empty((stop - start, size))
-    _fill_uniforms(key, start * size, out.reshape(-1))
+    fill_uniforms(key, start * size, out.reshape(-1))
     return out
 
 
