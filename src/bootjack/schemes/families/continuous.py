@@ -1,6 +1,6 @@
 """Continuous families."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any, ClassVar
 
 import numpy as np
@@ -12,7 +12,9 @@ from bootjack.schemes.families.family import (
     ANY,
     POSITIVE,
     Family,
+    Fixed,
     Parameter,
+    Parameters,
     Range,
     for_resamples,
     mean,
@@ -20,9 +22,6 @@ from bootjack.schemes.families.family import (
 )
 from bootjack.schemes.simulated import Noise
 from bootjack.schemes.smoothed import normal_quantile
-
-Fixed = Mapping[str, float]
-Parameters = tuple[Parameter, ...]
 
 
 def _root_mean_square(x: Floats) -> Any:

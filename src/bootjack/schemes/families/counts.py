@@ -1,7 +1,6 @@
 """Families of counts, drawn by looking uniform numbers up in a table of probabilities."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import numpy as np
@@ -14,15 +13,14 @@ from bootjack.core.random.words import uniforms
 from bootjack.schemes.families.family import (
     POSITIVE,
     Family,
+    Fixed,
     Parameter,
+    Parameters,
     Range,
     mean,
     solve_decreasing,
 )
 from bootjack.schemes.simulated import Noise
-
-Fixed = Mapping[str, float]
-Parameters = tuple[Parameter, ...]
 
 _MOST_VALUES = 10_000_000
 
@@ -46,8 +44,14 @@ class _Counts(Family):
     def draw(self, noise: Noise, parameters: Parameters) -> Floats:
         return self._invert(noise.table("u", uniforms), noise.parents, parameters)
 
+    def ends(self, parameters: Parameters) -> tuple[Parameter, Parameter]:
+        """The value from which the recursion counts, up or down, and the most that it can count."""
+        return 0.0, np.inf
+
     def _invert(self, u: Floats, parents: Indices, parameters: Parameters) -> Floats:
-        a, b = (np.ravel(p + 0.0 * parameters[0]) for p in self.recursion(parameters))
+        a, b, origins, most = laws = np.empty((4, len(parameters[0])))
+        for k, own in enumerate((*self.recursion(parameters), *self.ends(parameters))):
+            laws[k, :, None] = own
         # Beyond this, the tail is below the resolution of a uniform draw.
         reach = 40 * np.maximum(1.0, 1 / (1 - a)) + 10 * np.sqrt(a + b) / (1 - a)
         if not reach.max() < _MOST_VALUES / 2:
@@ -55,21 +59,23 @@ class _Counts(Family):
                 f"The fitted counts spread over more than {_MOST_VALUES:,} values. "
                 "Use a continuous family, such as 'normal' or 'gamma'."
             )
-        _look_up(a, b, reach, parents, u)
+        _look_up(a, b, reach, origins, most, parents, u)
         return u
 
 
 @kernel
-def _look_up(a: Floats, b: Floats, reach: Floats, parents: Indices, u: Floats) -> None:
+def _look_up(
+    a: Floats, b: Floats, reach: Floats, origins: Floats, most: Floats, parents: Indices, u: Floats
+) -> None:
     """Replaces each uniform number by its count."""
     first = 0
     while first < parents.size:
         fit, last = parents[first], first
         while last < parents.size and parents[last] == fit:
             last += 1
-        mode = max(int(b[fit] / (1.0 - a[fit])), 0)
+        mode = max(int(min(b[fit] / (1.0 - a[fit]), most[fit])), 0)
         lowest = max(mode - int(reach[fit]), 0)
-        mass = np.zeros(mode + int(reach[fit]) + 1 - lowest)
+        mass = np.zeros(int(min(mode + reach[fit], most[fit])) + 1 - lowest)
         mass[mode - lowest] = 1.0
         for k in range(mode + 1, lowest + mass.size):
             mass[k - lowest] = mass[k - 1 - lowest] * max(a[fit] + b[fit] / k, 0.0)
@@ -78,11 +84,15 @@ def _look_up(a: Floats, b: Floats, reach: Floats, parents: Indices, u: Floats) -
         for k in range(1, mass.size):
             mass[k] += mass[k - 1]
         masses = mass.reshape(1, -1)
-        guide = np.empty((1, min(8 * mass.size, (last - first) * u.shape[1])), np.uint32)
+        draws = (last - first) * u.shape[1]
+        guide = np.empty((1, min(8 * mass.size + draws // 256, draws)), np.uint32)
         fill_guides(masses, guide)
+        values = np.empty(mass.size)
+        for k in range(mass.size):
+            values[k] = abs(origins[fit] - (lowest + k))
         for resample in range(first, last):
             for i in range(u.shape[1]):
-                u[resample, i] = lowest + np.int64(place_of(u[resample, i], masses, guide, 0))
+                u[resample, i] = values[place_of(u[resample, i], masses, guide, 0)]
         first = last
 
 
@@ -116,13 +126,9 @@ class Binomial(_Counts):
         odds = np.minimum(p, 1 - p) / np.maximum(p, 1 - p)
         return -odds, (trials + 1) * odds
 
-    def _invert(self, u: Floats, parents: Indices, parameters: Parameters) -> Floats:
+    def ends(self, parameters: Parameters) -> tuple[Parameter, Parameter]:
         trials, p = parameters
-        counts = super()._invert(u, parents, parameters)
-        np.minimum(counts, trials[0, 0], out=counts)
-        is_turned = p[parents, 0] > 0.5
-        counts[is_turned] = trials[0, 0] - counts[is_turned]
-        return counts
+        return trials * (p > 0.5), trials
 
 
 class NegativeBinomial(_Counts):

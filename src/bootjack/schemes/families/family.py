@@ -15,6 +15,8 @@ from bootjack.schemes.simulated import Fitted, Noise, midpoints
 Parameter: TypeAlias = Any
 """A fixed number, or a column with one fitted value for each sample."""
 
+Parameters: TypeAlias = tuple[Parameter, ...]
+Fixed: TypeAlias = Mapping[str, float]
 Range: TypeAlias = tuple[str, Callable[[float], bool]]
 
 ANY: Range = ("finite", lambda value: bool(np.isfinite(value)))
@@ -27,23 +29,23 @@ class Family(ABC):
     parameters: ClassVar[Mapping[str, Range]]
     support: ClassVar[str] = "real numbers"
 
-    def allows(self, x: Floats, fixed: Mapping[str, float]) -> Flags:
+    def allows(self, x: Floats, fixed: Fixed) -> Flags:
         return np.ones(x.shape, bool)
 
     @abstractmethod
-    def fit(self, x: Floats, fixed: Mapping[str, float]) -> tuple[Parameter, ...]:
+    def fit(self, x: Floats, fixed: Fixed) -> Parameters:
         """By maximum likelihood, in the order of `parameters`."""
 
     @abstractmethod
-    def quantile(self, u: Floats, parameters: tuple[Parameter, ...]) -> Floats:
+    def quantile(self, u: Floats, parameters: Parameters) -> Floats:
         """It may overwrite `u`."""
 
-    def draw(self, noise: Noise, parameters: tuple[Parameter, ...]) -> Floats:
+    def draw(self, noise: Noise, parameters: Parameters) -> Floats:
         """The parameters are columns, with a value for each fit."""
         return self.quantile(noise.table("u", uniforms), for_resamples(parameters, noise))
 
 
-def for_resamples(parameters: tuple[Parameter, ...], noise: Noise) -> tuple[Parameter, ...]:
+def for_resamples(parameters: Parameters, noise: Noise) -> Parameters:
     return tuple(
         column[0, 0] if len(column) == 1 else column[noise.parents] for column in parameters
     )
@@ -67,7 +69,7 @@ class FittedFamily(Fitted):
     parameters: tuple[Floats, ...]
 
     @classmethod
-    def of(cls, family: Family, fixed: Mapping[str, float], values: Floats) -> "FittedFamily":
+    def of(cls, family: Family, fixed: Fixed, values: Floats) -> "FittedFamily":
         with np.errstate(all="ignore"):
             fitted = family.fit(values[0], fixed)
         return cls(family, tuple(p + np.zeros((values.shape[1], 1)) for p in fitted))
