@@ -82,7 +82,10 @@ def quantile_of(x: Ranked, p: float) -> Floats:
         return low
     high = x.at(rank + (share > 0))
     gap = high - low
-    return np.where(np.isfinite(gap), low + share * gap, np.where(low == high, low, low + high))
+    between: Floats = low + share * gap
+    if (is_finite := np.isfinite(gap)).all():
+        return between
+    return np.where(is_finite, between, np.where(low == high, low, low + high))
 
 
 @built_in("iqr", NUMBERS)
