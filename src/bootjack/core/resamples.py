@@ -14,6 +14,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from bootjack.core.arrays import Floats, Indices, Weights
+from bootjack.core.jit import kernel
 from bootjack.core.random.words import Stream
 from bootjack.core.sample import Sample
 
@@ -212,6 +213,21 @@ class Inner:
     def parents(self, outer: Draws) -> Indices:
         """For each, the place in `outer` of the resample that it is drawn from."""
         return np.arange(self.start, self.stop) // self.each - outer.start
+
+
+def gather(array: Any, rows: Indices) -> Any:
+    if array.ndim > 1 or array.dtype.kind not in "iuf" or array.itemsize != 8:
+        return array.take(rows, axis=0)
+    # Twice as fast as NumPy, which first widens the indices and then checks each.
+    out = np.empty(rows.shape, array.dtype)
+    _gather_words(array.view(np.uint64), rows.reshape(-1), out.view(np.uint64).reshape(-1))
+    return out
+
+
+@kernel
+def _gather_words(source: Indices, rows: Indices, out: Indices) -> None:
+    for i in range(rows.size):
+        out[i] = source[rows[i]]
 
 
 def ranks_around(quantiles: Iterable[float], n: int) -> tuple[int, ...]:

@@ -16,11 +16,11 @@ from bootjack.core.lazy import lazy
 from bootjack.core.messages import number
 from bootjack.core.random.continuous import exponentials
 from bootjack.core.random.words import Stream, indices
-from bootjack.core.resamples import AsRuns, Cost, Demand, Inner, Resamples
+from bootjack.core.resamples import AsRuns, Cost, Demand, Inner, Resamples, gather
 from bootjack.core.sample import Sample
 from bootjack.inference.rules import USUAL
 from bootjack.schemes.responses import Generative
-from bootjack.schemes.rows import gather, look_up, no_counts, spread
+from bootjack.schemes.rows import look_up, no_counts, spread
 from bootjack.schemes.scheme import NO_REFUSALS, Population, Scheme, register
 
 KINDS = ("stationary", "circular", "moving")

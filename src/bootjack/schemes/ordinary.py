@@ -95,8 +95,10 @@ class Rows(Population):
         is_counted = demand.sorted_by is not None or (design.is_plain and n > TILE)
         if is_counted and self._is_blocked(demand):
             return max((1 << 21) // n, min((1 << 26) // n, 8), 1)
-        cells = max(self.size, n // 8 if demand.skips_rows else self.sample.n)
-        return max((1 << (19 if design.weights is not None else 20)) // cells, 1)
+        cells = max(self.size, n // 32 if demand.skips_rows else self.sample.n)
+        # The few rows of four resamples are looked up in the time of one's.
+        are_few = 8 * self.size <= n and (demand.skips_rows or design.is_plain)
+        return max((1 << (19 if design.weights is not None else 20)) // cells, 4 if are_few else 1)
 
     def draw(self, stream: Stream, start: int, stop: int, demand: Demand) -> Resamples:
         sample, design, size = self.sample, self.sample.design, self.size

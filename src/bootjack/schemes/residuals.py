@@ -10,7 +10,7 @@ from bootjack.core.arrays import Floats, Indices, Weights
 from bootjack.core.errors import InputError
 from bootjack.core.messages import keyword
 from bootjack.core.random.words import Word, indices, uniforms
-from bootjack.core.resamples import Resamples
+from bootjack.core.resamples import Resamples, gather
 from bootjack.core.sample import Sample
 from bootjack.inference.model_terms import FOR_WILD
 from bootjack.schemes.ordinary import drawing
@@ -21,7 +21,6 @@ from bootjack.schemes.responses import (
     Multiplying,
     require_independent_rows,
 )
-from bootjack.schemes.rows import gather
 from bootjack.schemes.scheme import Population, register
 from bootjack.schemes.simulated import Noise
 

@@ -12,7 +12,7 @@ from bootjack.core.design import Design
 from bootjack.core.jit import helper, kernel
 from bootjack.core.lazy import lazy
 from bootjack.core.random.words import Stream, Word, fill_below, indices, uniforms, word
-from bootjack.core.resamples import AsRows, AsWeights, Inner, Resamples
+from bootjack.core.resamples import AsRows, AsWeights, Inner, Resamples, gather
 
 
 @dataclass(eq=False)
@@ -162,21 +162,6 @@ def look_up(parents: Indices, drawn: Indices, first: int, each: int) -> Indices:
     places = np.empty(drawn.shape, parents.dtype)
     _look_up(parents, drawn, first, each, places)
     return places
-
-
-def gather(array: Any, rows: Indices) -> Any:
-    if array.ndim > 1 or array.dtype.kind not in "iuf" or array.itemsize != 8:
-        return array.take(rows, axis=0)
-    # Twice as fast as NumPy, which first widens the indices and then checks each.
-    out = np.empty(rows.shape, array.dtype)
-    _gather_words(array.view(np.uint64), rows.reshape(-1), out.view(np.uint64).reshape(-1))
-    return out
-
-
-@kernel
-def _gather_words(source: Indices, rows: Indices, out: Indices) -> None:
-    for i in range(rows.size):
-        out[i] = source[rows[i]]
 
 
 @kernel

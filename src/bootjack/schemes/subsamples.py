@@ -248,18 +248,23 @@ def _estimated_rate(errors: Floats, shares: Floats) -> _Rate:
 
 @kernel
 def _draw_distinct(key: Word, start: int, n: int, rows: Indices) -> None:
-    """Draws until enough different rows have come up."""
-    is_new, packed, size = np.ones(n, np.uint8), np.empty(64, np.uint64), rows.shape[1]
+    """Draws until enough different rows have come up. A bit for each row stays in the cache."""
+    is_taken, packed, size = (
+        np.empty(n // 64 + 1, np.uint64),
+        np.empty(64, np.uint64),
+        rows.shape[1],
+    )
     drawn = packed.view(np.uint32)
     for resample in range(rows.shape[0]):
         resample_key, position, found = word(key, start + resample), 0, 0
+        for cell in range(is_taken.size):
+            is_taken[cell] = 0
         while found < size:
             now = min(drawn.size, size - found)
             fill_indices(resample_key, position, n, False, packed, (now + 1) // 2)
             position += packed.size
             for draw in range(now):
                 rows[resample, np.uint64(found)] = row = drawn[draw]
-                found += is_new[row]
-                is_new[row] = 0
-        for draw in range(size):
-            is_new[rows[resample, draw]] = 1
+                own, bit = np.uint64(row >> 6), np.uint64(1) << np.uint64(row & 63)
+                found += (is_taken[own] & bit) == 0
+                is_taken[own] |= bit

@@ -12,7 +12,7 @@ from bootjack.core.arrays import Flags, Floats, Indices, Weights
 from bootjack.core.design import Design
 from bootjack.core.jit import exact_kernel, kernel
 from bootjack.core.lazy import lazy
-from bootjack.core.resamples import AsRows, AsRuns, AsValues, AsWeights, Resamples
+from bootjack.core.resamples import AsRows, AsRuns, AsValues, AsWeights, Resamples, gather
 from bootjack.statistics.statistic import Deletions
 
 Product: TypeAlias = tuple[int, ...]
@@ -134,16 +134,20 @@ class Features(Sums):
             add_listed(drawn, self._of_all_units, sums.reshape(self._count, -1))
         else:
             for _, features, weights, offset in self._pieces(resamples):
-                add_weighted(weights, offset, features, sums)
+                if weights is None:
+                    _add_units(features.reshape(sums.size, -1), sums.reshape(-1))
+                else:
+                    add_weighted(weights, offset, features, sums)
         return sums.transpose(1, 0, 2)
 
     def _totals_without(self, unit: int) -> Floats:
         sums = np.zeros((*self._shape, 1))
         for start, features, weights, _ in self._pieces(None):
-            if weights is not None and start <= unit < start + weights.shape[1]:
-                weights = weights.copy()
-                weights[0, unit - start] -= 1
-            add_weighted(weights, 0, features, sums)
+            assert weights is not None
+            own = weights[0].astype(np.float64)
+            if start <= unit < start + own.size:
+                own[unit - start] -= 1
+            sums += np.einsum("gpru,u->gpr", features, own)  # a kernel would slow the first run
         return sums.transpose(1, 0, 2)
 
     def jackknife(self, values: Values) -> Deletions:
@@ -200,7 +204,7 @@ class Features(Sums):
                 weights = _ones(stop - start) if copies is None else copies[None, start:stop]
                 yield start, self._shared(start, stop), weights, 0
         elif (drawn := self._few_units(resamples)) is not None:
-            features = self._of_all_units.take(drawn, axis=1)
+            features = np.array([gather(own, drawn) for own in self._of_all_units])
             yield 0, features.reshape(*self._shape, *drawn.shape), None, 0
         else:
             first = 0
@@ -266,6 +270,7 @@ class RowFeatures(Features):
         else:
             self._fits_in_memory = self._count <= 2 * len(variables)
         if design.is_series:
+            self._varies = np.array([bool(product) for product in products])
             self._stretch_edges = np.concatenate([[0], np.cumsum(design.unit_sizes)])
             self._running = self._running_sums()
 
@@ -284,16 +289,16 @@ class RowFeatures(Features):
         return self.of_rows(start, stop) if self._by_unit is None else super().of_units(start, stop)
 
     def _running_sums(self) -> Floats:
-        """For each group and product, the sum over the rows before each row.
+        """For each group and product that varies, the sum over the rows before each row.
 
         An outlier would drown the rows after it. Features, which are at most 1, are then summed in
         two parts: multiples of a step, whose sums are exact, and what is left.
         """
         n, some = self._n, np.sort(np.abs(self.of_rows(0, min(self._n, 101))))
         is_split, step = some[..., some.shape[2] // 2].min() < 1e-7, 2.0 ** (n.bit_length() - 52)
-        running = np.zeros((self._count * (1 + is_split), n + 1))
+        running = np.zeros((len(some) * self._varies.sum() * (1 + is_split), n + 1))
         for start, stop in self._spans(n):
-            parts = self.of_rows(start, stop).reshape(self._count, -1)
+            parts = self.of_rows(start, stop)[:, self._varies].reshape(-1, stop - start)
             if is_split:
                 whole = np.rint(parts / step) * step
                 parts = np.concatenate([whole, parts - whole])
@@ -304,10 +309,11 @@ class RowFeatures(Features):
         if isinstance(resamples, AsRuns):
             # Each resample is cut into stretches as the series was, or left whole for plain sums.
             edges = self._stretch_edges if by_unit else np.array([0, resamples.size])
-            sums = resamples.stretch_sums(self._running, edges)
-            if len(sums) > self._count:
-                sums = sums[: self._count] + sums[self._count :]
-            yield 0, sums.reshape(*self._shape, *sums.shape[1:]), None, 0
+            parts = resamples.stretch_sums(self._running, edges)
+            sums = np.full((*self._shape, *parts.shape[1:]), np.diff(edges), np.float64)
+            parts = parts.reshape(-1, len(sums), self._varies.sum(), *parts.shape[1:])
+            sums[:, self._varies] = sum(parts[1:], parts[0])
+            yield 0, sums, None, 0
         elif isinstance(resamples, AsValues):
             first = 0
             for columns in resamples.pieces():
@@ -416,13 +422,10 @@ def add_listed(drawn: Indices, features: Floats, sums: Floats) -> None:
             out[p], out[q], out[r], out[s] = a, b, c, d
 
 
-def add_weighted(weights: Weights | None, offset: int, features: Floats, sums: Floats) -> None:
+def add_weighted(weights: Weights, offset: int, features: Floats, sums: Floats) -> None:
     """To `sums` (groups, products, resamples), from the parts of a `_Piece`."""
-    if weights is None:
-        _add_units(features.reshape(sums.size, -1), sums.reshape(-1))
-    else:
-        flat = features.reshape(-1, features.shape[3])
-        _add_products(weights, offset, flat, sums.reshape(len(flat), -1), np.zeros(3 * _BLOCK + 8))
+    flat = features.reshape(-1, features.shape[3])
+    _add_products(weights, offset, flat, sums.reshape(len(flat), -1), np.zeros(3 * _BLOCK + 8))
 
 
 @kernel
