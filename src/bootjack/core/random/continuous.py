@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bootjack.core.arrays import Floats
-from bootjack.core.jit import helper, kernel
+from bootjack.core.jit import exact_kernel, helper, kernel
 from bootjack.core.random.words import (
     GROUP,
     Stream,
@@ -142,32 +142,33 @@ def gamma_table(stream: Stream, start: int, stop: int, shapes: Floats) -> Floats
 
 
 def gammas(shapes: Floats, z: Floats, u: Floats) -> Floats:
-    """In place of the normal draws `z`. A shape, at least 1, is for one row or for all."""
-    out = z.reshape(shapes.size, -1)
-    u = u.reshape(out.shape)
-    _replace_normals(shapes, u, u.view(np.uint64), out)
-    return out.reshape(z.shape)
+    """From normal and uniform draws. A shape, at least 1, is for one row or for all."""
+    out = np.empty(z.shape)
+    z, u, rows = (array.reshape(shapes.size, -1) for array in (z, u, out))
+    _fill_gammas(shapes, z, u, u.view(np.uint64), rows)
+    return out
 
 
-@kernel
-def _replace_normals(shapes: Floats, uniforms: Floats, keys: Words, out: Floats) -> None:
+@exact_kernel
+def _fill_gammas(shapes: Floats, zs: Floats, us: Floats, keys: Words, out: Floats) -> None:
     """A draw that is rejected takes the bits of its uniform number as the key of further ones."""
     for row in range(len(out)):
         d = shapes[row] - 1.0 / 3.0
-        c = 1.0 / math.sqrt(9.0 * d)
+        c = 1.0 / math.sqrt(9.0 * d) if d < np.inf else np.nan  # a fit may have failed
+        # The series of the logarithm bounds the chance of rejection, which settles most draws.
         for i in range(out.shape[1]):
-            z, u, position = out[row, i], uniforms[row, i], 0
-            while True:
-                t = c * z
-                cube = (1.0 + t) * (1.0 + t) * (1.0 + t)
-                # The series of the logarithm bounds the chance of rejection, and settles most
-                # draws. The NaN of a fit that failed leaves here too.
-                if not (1.0 - u) * (1.0 + t if t < 0.0 else 1.0) <= 0.75 * d * (t * t) * (t * t):
-                    break
-                if math.log(u) < 0.5 * z * z + d * (1.0 - cube + math.log(cube)):
+            t = c * zs[row, i]
+            room = (1.0 - us[row, i]) * (1.0 + t if t < 0.0 else 1.0)
+            is_doubtful = room <= 0.75 * d * (t * t) * (t * t)
+            out[row, i] = -1.0 if is_doubtful else d * ((1.0 + t) * (1.0 + t) * (1.0 + t))
+        for i in range(out.shape[1]):
+            z, u, position = zs[row, i], us[row, i], 0
+            while out[row, i] < 0.0:
+                cube = (1.0 + c * z) * (1.0 + c * z) * (1.0 + c * z)
+                if cube > 0.0 and math.log(u) < 0.5 * z * z + d * (1.0 - cube + math.log(cube)):
+                    out[row, i] = d * cube
                     break
                 key = word(keys[row, i], 0)
                 radius = math.sqrt(-2.0 * math.log(uniform(key, position)))
                 z = radius * math.cos(2.0 * math.pi * uniform(key, position + 1))
                 u, position = uniform(key, position + 2), position + 3
-            out[row, i] = d * cube if d < np.inf else np.nan

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from bootjack.core.arrays import Floats, Indices
 from bootjack.core.errors import InputError
-from bootjack.core.jit import helper, kernel
+from bootjack.core.jit import exact_kernel, helper, kernel
 
 Word: TypeAlias = np.uint64
 Words: TypeAlias = NDArray[np.uint64]
@@ -56,7 +56,7 @@ def fill_words(key: Word, position: int, out: Words, count: int) -> None:
         out[i], key = word(key, 0), _advanced(key, 1)
 
 
-@kernel
+@exact_kernel
 def fill_uniforms(key: Word, position: int, out: Floats) -> None:
     key = _advanced(key, position)
     for i in range(out.size):
