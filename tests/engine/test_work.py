@@ -13,7 +13,7 @@ from numpy.testing import assert_array_equal
 from scipy import stats
 
 import bootjack as bj
-from bootjack.engine import loop, progress
+from bootjack.engine import loop, progress, run
 
 pytestmark = pytest.mark.filterwarnings("ignore::bootjack.BootstrapWarning")
 
@@ -120,6 +120,33 @@ def test_workers_are_suggested_only_where_they_would_help(monkeypatch, capsys, s
     np.savetxt(path := tmp_path / "x.csv", X, header="x", comments="")
     _, _, shown = shell(f"ci {path} --stat math:fsum --n-resamples 999 --progress")
     assert "--workers 6 may" in shown
+
+
+@pytest.mark.parametrize(
+    ("statistic", "rows_held", "workers", "threads"),
+    [
+        ("hodges_lehmann", 3000, None, 16),
+        ("hodges_lehmann", 150, None, 5),
+        ("hodges_lehmann", 10, None, 2),
+        ("hodges_lehmann", 10, 7, 7),
+        ("mean", 10, None, 16),
+        ("median", 10, None, 16),
+    ],
+)
+def test_threads_that_hold_whole_resamples_are_few_on_a_large_sample(
+    statistic, rows_held, workers, threads, monkeypatch
+):
+    used = set()
+
+    def repeat(job, total, chunk, workers, *arguments, **options):
+        used.add(workers)
+        return job(0, total)
+
+    monkeypatch.setattr(run, "repeat", repeat)
+    monkeypatch.setattr(run, "available_cores", lambda: 16)
+    monkeypatch.setattr(run, "_ROWS_HELD", rows_held)
+    bj.bootstrap(X, statistic, method="percentile", n_resamples=99, workers=workers, rng=1)
+    assert used == {threads}
 
 
 @pytest.mark.slow

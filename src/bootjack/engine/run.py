@@ -28,6 +28,8 @@ from bootjack.statistics.statistic import Estimator, IndexUse
 
 _WORTH_THREADS = 750_000
 """Nanoseconds of work. Less is done before another thread would have started and shared it."""
+_ROWS_HELD = 1 << 24
+"""By all threads together. One that reads whole resamples needs about 12 bytes for each row."""
 _CHECKED_TERMS = 8
 _LISTED = Demand(rows=True)
 
@@ -236,7 +238,11 @@ class Run:
 
     def threads(self, cost: Cost) -> int:
         """The user's code may not survive the move to a process, so it stays here unless asked."""
-        return self.workers or (1 if cost.runs_user_code else available_cores())
+        if self.workers or cost.runs_user_code:
+            return self.workers or 1
+        if self.demand.skips_rows or self.demand.quantiles:
+            return available_cores()
+        return min(available_cores(), max(_ROWS_HELD // self.width, 2))
 
 
 def _completed(
