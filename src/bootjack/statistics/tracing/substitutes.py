@@ -14,7 +14,7 @@ from typing import Any, cast
 import numpy as np
 
 from bootjack.statistics.equivalents import EQUIVALENTS, Equivalent
-from bootjack.statistics.tracing import arrays
+from bootjack.statistics.tracing import arrays, polars_frames
 from bootjack.statistics.tracing.arrays import (
     Array,
     Length,
@@ -58,7 +58,10 @@ class _Substitute:
 
 def substitutes() -> dict[int, Any]:
     """By the identity of the original. Only modules that the user has imported are searched."""
-    return _substitutes(tuple(name for name in _LIBRARIES if name in sys.modules))
+    found = _substitutes(tuple(name for name in _LIBRARIES if name in sys.modules))
+    # Its expressions are built before they meet a stand-in, so they are always replaced.
+    polars = vars(sys.modules["polars"]) if "polars" in sys.modules else {}
+    return found | {id(polars[k]): f for k, f in polars_frames.FUNCTIONS.items() if k in polars}
 
 
 @cache

@@ -24,7 +24,7 @@ import numpy as np
 
 from bootjack.core.sample import Argument
 from bootjack.statistics.calling import Layout, parts_of
-from bootjack.statistics.tracing import arrays
+from bootjack.statistics.tracing import arrays, polars_frames
 from bootjack.statistics.tracing.arrays import Array
 from bootjack.statistics.tracing.graph import MOST_SUMS, Cell, Column, Graph, Rows, Untraceable
 from bootjack.statistics.tracing.substitutes import BUILT_INS, Outside, substitutes
@@ -79,8 +79,14 @@ def _stand_in(graph: Graph, argument: Argument, columns: Iterator[Cell], rows: R
     cells = [next(columns) for _ in argument.names]
     if type(native) is np.ndarray and math.prod(native.shape[1:]) == len(cells):
         return Array(graph, np.array(cells).reshape(1, *native.shape[1:]), rows, -native.ndim)
+    if type(native).__module__.startswith("narwhals") and native.implementation.is_polars():
+        gaps = {cell for k, cell in enumerate(cells) if argument.missing(k).any()}
+        frame = polars_frames.Frame(
+            graph, dict(zip(argument.names, cells, strict=True)), rows, gaps
+        )
+        return frame[argument.names[0]] if argument.is_vector else frame
     if not arrays.is_pandas(native):
-        graph.stop("reads something other than columns in NumPy or pandas")
+        graph.stop("reads something other than columns in NumPy, pandas or polars")
     from bootjack.statistics.tracing.frames import Frame, Series
 
     if native.ndim == 1:
