@@ -50,12 +50,12 @@ def command(words, path, *options):
     return partial(run, [sys.executable, "-m", "bootjack", words[0], path, *words[1:], *options])
 
 
-def effect_in_polars(d):
-    return d.filter(arm="treated")["x"].mean() - d.filter(arm="control")["x"].mean()
+def share_in_polars(d):
+    return d.filter(arm="treated")["x"].sum() / d["x"].sum()
 
 
 def polars_loop(d, b):
-    return [effect_in_polars(d.sample(fraction=1, with_replacement=True, seed=k)) for k in range(b)]
+    return [share_in_polars(d.sample(fraction=1, with_replacement=True, seed=k)) for k in range(b)]
 
 
 def containers() -> Iterator[Job]:
@@ -66,7 +66,7 @@ def containers() -> Iterator[Job]:
         for kind, make in (("pandas", pd.DataFrame), ("polars", pl.DataFrame), ("Arrow", pa.table)):
             call = ours(make(table), "correlation", b, columns=["x", "y"])
             yield Job(f"{kind}, correlation, n = {n:,}", floor(n), call, {"SciPy": peer})
-        call = ours(frame := pl.DataFrame(table), effect_in_polars, b)
+        call = ours(frame := pl.DataFrame(table), share_in_polars, b)
         loop = Scaled(partial(polars_loop, frame), b)
         yield Job(f"polars, a function, n = {n:,}", floor(n), call, {"a loop": loop})
         call = ours((x.tolist(), y.tolist()), "correlation", b)
