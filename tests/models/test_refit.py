@@ -257,6 +257,34 @@ def test_coefficients_alone_need_no_further_fit(name, monkeypatch):
     assert len(fits) == 1
 
 
+def test_a_separated_probit_resample_fails_as_the_fit_of_statsmodels_does():
+    rng = np.random.default_rng(4)
+    d = pd.DataFrame({"x": rng.normal(size=30), "z": (rng.random(30) < 0.25) * 1.0})
+    d["u"] = rng.lognormal(size=30)
+    d["y"] = (1.5 * d.x + d.z + rng.normal(size=30) > 0) * 1
+    model, options = smf.probit("y ~ x + z + u", d).fit(disp=0), FEW | {"n_resamples": 50, "rng": 2}
+    theirs = bj.refit(model, fit_options={"maxiter": 35}, **options).replicates
+    assert np.isnan(theirs).any()
+    assert_allclose(bj.refit(model, **options).replicates, theirs, atol=1e-4)
+
+
+@pytest.mark.slow
+def test_a_glm_that_overshoots_has_not_converged():
+    births, family = dataset("MASS", "birthwt"), F.Binomial(F.links.CLogLog())
+    model = smf.glm("low ~ age + ht + smoke + lwt + ptl", births, family=family).fit()
+    result = bj.refit(model, **FEW | {"n_resamples": 399})
+    assert np.nanmax(np.abs(result.replicates)) < 50
+
+
+@pytest.mark.filterwarnings("ignore:The Identity link")
+def test_a_link_that_allows_impossible_means_is_left_to_statsmodels():
+    family, options = F.Poisson(F.links.Identity()), FEW | {"n_resamples": 32}
+    model = smf.glm("ptl ~ smoke + lwt", dataset("MASS", "birthwt"), family=family).fit()
+    theirs = bj.refit(model, fit_options={"maxiter": 100}, **options).replicates
+    assert np.isnan(theirs).any()
+    assert_allclose(bj.refit(model, **options).replicates, theirs)
+
+
 def test_a_resample_without_a_level_of_the_response_fails():
     rare = FRAME.assign(k=np.where(FRAME.x == FRAME.x.sort_values().iloc[60], 2, FRAME.b))
     result = bj.refit(CALLED["multinomial"](rare), **FEW | {"n_resamples": 8})

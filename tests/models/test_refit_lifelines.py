@@ -70,6 +70,16 @@ def test_a_replicate_is_the_fit_of_lifelines_to_those_rows(name):
     assert_allclose(result.replicates[1], expected, atol=2e-3)
 
 
+def test_a_cox_resample_whose_reference_level_is_never_at_risk_fails():
+    """The other levels then have no effect together, though each has one alone."""
+    rare = FRAME.assign(t=[1e-3] * 4 + [1.0, *FRAME.t[5:]], b=[0] * 4 + [1, *FRAME.b[5:]])
+    rare["f"] = np.where(np.arange(120) < 5, "A", FRAME.f)
+    model, options = Cox().fit(rare, "t", "b", formula="x + f"), FEW | {"n_resamples": 8}
+    theirs = bj.refit(model, rare, fit_options={"show_progress": False}, **options).replicates
+    assert np.isnan(theirs).any()
+    assert_allclose(bj.refit(model, rare, **options).replicates, theirs, atol=1e-3)
+
+
 def test_a_cox_coefficient_that_a_resample_cannot_give_fails():
     """The only rows of this level are an event, and one that is censored before any event."""
     rare = FRAME.assign(z=np.arange(120) < 2, t=[1e-3, 1.0, *FRAME.t[2:]], b=[0, 1, *FRAME.b[2:]])

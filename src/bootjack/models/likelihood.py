@@ -38,6 +38,7 @@ from bootjack.models.model import (
 )
 from bootjack.models.newton import Equations
 from bootjack.models.optimiser import (
+    FAINT,
     FullMaximum,
     bfgs,
     derivatives,
@@ -69,7 +70,7 @@ class Refit:
             np.eye(point.size),
         )
         sizes, turns = np.linalg.eigh(information)
-        if not sizes[0] > 0.02:
+        if not sizes[0] > FAINT:
             return None
         diagonal = information.diagonal()
         place = bfgs(

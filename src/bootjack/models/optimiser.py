@@ -25,6 +25,8 @@ WIDE = 1e-2
 """The step of a second difference, in a frame."""
 FLAT = 1e-7
 """In the frame of the full fit, a curvature below this is none."""
+FAINT = 0.02
+"""One below this is too little for `bfgs` to be trusted."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -254,23 +256,41 @@ class Root:
         """None unless `point` is a maximum. Each frame gives the differences for a better one."""
         axes, centre = np.diag(1e-3 * np.where(point != 0, np.abs(point), 1.0)), score(point)
         for _ in range(4):
-            falls = np.array([axes @ (centre - score(point + 1e-3 * axis)) for axis in axes])
-            if not np.isfinite(falls).all():
+            if not np.isfinite(information := _information(score, point, axes, centre)).all():
                 break
-            sizes, turns = np.linalg.eigh((falls + falls.T) / 2e-3)
+            sizes, turns = np.linalg.eigh(information)
             axes = (turns / np.sqrt(np.abs(sizes) + 1e-16)).T @ axes
             if np.abs(sizes - 1.0).max() < 0.1:
                 return cls(point, axes) if np.abs(axes @ centre).max() < 0.05 else None
         return None
 
-    def of_resample(self, score: Score) -> Floats | None:
-        """The root of another sample's gradient, or None as in `bfgs`."""
-        point, axes, gradient = self.point, self.axes, score(self.point)
-        # A parameter without effect has no slope either, and would pass for converged.
-        if not (np.abs(gradient) * np.linalg.norm(axes, axis=0) > 1e-9).all():
+    def of_resample(self, score: Score, hessian: Score | None = None) -> Floats | None:
+        """The root of another sample's gradient, or None unless that is a clear maximum.
+
+        Without a `hessian`, that takes one more gradient for each parameter.
+        """
+        point, axes = self.point, self.axes
+        place = bfgs(
+            lambda at: axes @ score(point + at @ axes), np.eye(len(axes)), axes @ score(point)
+        )
+        if place is None:
             return None
-        place = bfgs(lambda at: axes @ score(point + at @ axes), np.eye(len(axes)), axes @ gradient)
-        return None if place is None else point + place @ axes
+        # A ridge has no slope either, nor has the far side of a separation.
+        gradient = score(point := point + place @ axes)
+        if hessian:
+            information = -axes @ hessian(point) @ axes.T
+        else:
+            information = _information(score, point, axes, gradient)
+        if not (np.isfinite(information).all() and np.linalg.eigvalsh(information)[0] > FAINT):
+            return None
+        step = np.linalg.solve(information, axes @ gradient)
+        return point + step @ axes if step @ step < 1e-4 else None
+
+
+def _information(score: Score, point: Floats, axes: Floats, gradient: Floats) -> Floats:
+    """Minus the Hessian along the axes, from the `gradient` at the point and those near it."""
+    falls = np.array([gradient - score(point + 1e-3 * axis) for axis in axes]) @ axes.T
+    return np.asarray((falls + falls.T) / 2e-3)
 
 
 @dataclass(frozen=True, eq=False)

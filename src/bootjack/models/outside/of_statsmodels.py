@@ -201,14 +201,15 @@ class OfStatsmodels(Adapter):
         return model
 
     def solve(self, drawn: Drawn) -> Floats | None:
-        """A `fit` also searches along each step, and computes Hessians that are never read."""
+        """A `fit` also searches along each step, and computes a Hessian at each."""
         if not self._root:
             return None
         model = self._scoring(drawn)
-        point = self._root.of_resample(model.score)
-        if point is None or self._name != "MixedLM":
-            return point
+        if self._name != "MixedLM":
+            return self._root.of_resample(model.score, model.hessian)
         # Its score is that of the variances, with the best fixed effects for them.
+        if (point := self._root.of_resample(model.score)) is None:
+            return None
         found = self._start["start_params"].from_packed(point, model.k_fe, model.k_re, True, False)
         effects, is_singular = model.get_fe_params(found.cov_re, found.vcomp)
         return None if is_singular else np.asarray(effects)
@@ -361,6 +362,9 @@ def _start(result: Any) -> dict[str, Any]:
 
 def _solves_score(model: Any, fit_options: Mapping[str, Any]) -> bool:
     """Whether its fit looks for the root of its score, and wherever that may be."""
+    family = getattr(model, "family", None)
+    if family and not isinstance(family.link, tuple(family.safe_links)):
+        return False  # the root may have impossible means, such as a negative count
     is_held = hasattr(model, "_transparams") or not getattr(model, "use_sqrt", True)
     has_more = hasattr(model, "cov_struct") or fit_options.keys() & {"free", "cov_pen", "fe_pen"}
     return type(model).__module__.startswith("statsmodels") and not (is_held or has_more)
@@ -374,6 +378,10 @@ def _levels(model: Any) -> Any:
 def _has_converged(result: Any, asked: Mapping[str, Any]) -> bool:
     if hasattr(result.model, "M"):
         return bool(result.fit_history["iteration"] < asked.get("maxiter", 50))
+    # A GLM that overshoots has its means clipped, so its deviance stops changing far from the best.
+    deviances = getattr(result, "fit_history", {}).get("deviance", [])[2:]
+    if deviances and result.scale == 1 and deviances[-1] > 2.0 * min(deviances) + 1.0:
+        return False
     reported = getattr(result, "mle_retvals", None) or {}
     return bool(getattr(result, "converged", reported.get("converged", True)))
 
