@@ -30,6 +30,7 @@ CASES = {
     "10,000 groups": partial(groups, 10_000),
     "1,000 contrasts": lambda: groups(1001).contrasts(0, simultaneous=False),
     **{f"pairs of {k} groups": lambda k=k: groups(k).pairwise() for k in (14, 25)},
+    "4,950 separate pairs": lambda: groups(100).pairwise(simultaneous=False),
     **{f"ranks of {k:,} groups": lambda k=k: groups(k).ranks() for k in (50, 300, 1000)},
 }
 

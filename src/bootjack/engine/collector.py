@@ -66,7 +66,7 @@ class Collector:
                     factors = factors / finite_sd(block[0])[:, None]
                     factors[~np.isfinite(factors)] = 1.0
                 self.replicates = estimate + factors * (block[0] - estimate)
-        self._errors = block[1] if len(block) > 1 else None
+        self.block = block
         self._collected: set[Need] = {"tails"}
         centres = self._population_values()
         self.centres, self.size_dependent = centres.values, centres.size_dependent
@@ -138,7 +138,7 @@ class Collector:
 
     def _standard_errors(self) -> Iterable[StandardErrors]:
         run, estimator, nesting = self.run, self.estimator, self.scheme.nesting
-        of_estimate, errors = self._formula_errors, self._errors
+        of_estimate, errors = self._formula_errors, self.block[1] if len(self.block) > 1 else None
         if isinstance(function := self.standard_error, Estimator):
             errors = run.over_resamples(function.evaluate, [function])
         elif errors is None and (formula := self.formula):
@@ -170,7 +170,7 @@ class Collector:
 
     @lazy
     def jackknife(self) -> list[Jackknife]:
-        return combine(self._summaries, self.estimator.estimate)
+        return combine(self.summaries, self.estimator.estimate)
 
     @lazy
     def degrees(self) -> Floats:
@@ -214,7 +214,7 @@ class Collector:
         """The standard error that each stratum adds: (terms, strata), or NaN if that is costly."""
         estimator = self.estimator
         if design.strata_edges is None:
-            alone = combine([self._summaries[part]], estimator.estimate)
+            alone = combine([self.summaries[part]], estimator.estimate)
             return np.array([[jackknife.standard_error] for jackknife in alone])
         if estimator.jackknife(part).count < design.n_units:
             return np.full((len(estimator.terms), len(design.stratum_counts)), np.nan)
@@ -223,13 +223,13 @@ class Collector:
         return errors
 
     @lazy
-    def _summaries(self) -> list[Floats]:
+    def summaries(self) -> list[Floats]:
         return [self._summarise(part) for part in range(len(self.run.populations))]
 
     def _summarise(self, part: int) -> Floats:
         deletions, design = self.estimator.jackknife(part), self.run.populations[part].sample.design
-        if deletions.summaries:
-            return deletions.summaries()
+        if summaries := deletions.known or deletions.summaries:
+            return summaries()
         is_uneven = design.strata_edges is not None or design.copies is not None
         is_costly = self.costly_deletions and not deletions.is_formula
         if (is_uneven or is_costly) and deletions.count == design.n_units:

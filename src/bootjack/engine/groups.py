@@ -185,6 +185,7 @@ def analyse_groups(
     runs_user_code: bool,
     notes: Sequence[Finding] = (),
     terms_of_each: int = 0,
+    analyse: Callable[..., Analysis] = analyse,
 ) -> Grouped:
     terms = len(groups) * (terms_of_each or sum(s.points for s in statistics))
     usual = _usual_for_each(groups, terms, max(s.points for s in statistics), options)

@@ -1,7 +1,7 @@
 """From samples, statistics and options to a run: every default amount of work is set here."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import accumulate
@@ -19,7 +19,7 @@ from bootjack.engine.choice import preferred
 from bootjack.engine.collector import Collector
 from bootjack.engine.options import MAX_REPLICATES, Options
 from bootjack.engine.progress import expect
-from bootjack.engine.run import Run
+from bootjack.engine.run import Checked, Run
 from bootjack.engine.shared_clusters import joined
 from bootjack.inference.methods import METHODS
 from bootjack.inference.question import require_resamples, resamples_for
@@ -48,6 +48,16 @@ def analyse(
     if isinstance(statistics[0], TwoArms):
         samples = joined(samples, scheme)
         streams = (" and ".join(streams),) if len(streams) > len(samples) else streams
+    populations = populations_of(samples, statistics, scheme)
+    samples = [population.sample for population in populations]
+    estimators = [estimator for statistic in statistics for estimator in statistic.bind(samples)]
+    reads_columns = statistics[0].reads_columns
+    return analyse_bound(populations, estimators, scheme, options, streams, reads_columns)
+
+
+def populations_of(
+    samples: Sequence[Sample], statistics: Sequence[Statistic], scheme: Scheme
+) -> list[Population]:
     if isinstance(scheme, Ordinary):
         samples = [_stratified(sample, statistics) for sample in samples]
     if len(samples) > 1 and scheme.takes_one_sample:
@@ -56,19 +66,17 @@ def analyse(
             + keyword("scheme", None)
             + "."
         )
-    populations = [scheme.bind(sample) for sample in samples]
-    samples = [population.sample for population in populations]
-    estimators = [estimator for statistic in statistics for estimator in statistic.bind(samples)]
-    return _analysed(populations, estimators, scheme, options, streams, statistics[0].reads_columns)
+    return [scheme.bind(sample) for sample in samples]
 
 
-def _analysed(
+def analyse_bound(
     populations: Sequence[Population],
     estimators: Sequence[Estimator],
     scheme: Scheme,
     options: Options,
     streams: Sequence[str],
     reads_columns: bool,
+    checked: Callable[[Run, Sequence[bool]], Checked] = Run.checked,
 ) -> Analysis:
     """If a compiled function proves to be wrong, it starts again with real calls."""
     _require_an_estimate(estimators)
@@ -91,10 +99,10 @@ def _analysed(
     while True:
         require_room(n_resamples, terms)
         run = replace(run, n_resamples=n_resamples, n_outer=n_outer)
-        if wrong := _execute(run, collectors, needs, reads_columns):
+        if wrong := _execute(run, collectors, needs, reads_columns, checked):
             del collectors  # and their replicates
             estimators = [e.reference if e in wrong and e.reference else e for e in estimators]
-            return _analysed(populations, estimators, scheme, options, streams, reads_columns)
+            return analyse_bound(populations, estimators, scheme, options, streams, reads_columns)
         analysis = Analysis.of(collectors, options, reads_columns=reads_columns)
         most = min(_MOST_FOR_PRECISION, MAX_REPLICATES // terms) - 1
         shortfall = analysis.imprecision / options.precision if options.precision else 0.0
@@ -265,19 +273,17 @@ def require_room(n_resamples: int, terms: int) -> None:
 
 
 def _execute(
-    run: Run, collectors: Sequence[Collector], needs: Sequence[set[Need]], reads_columns: bool
+    run: Run,
+    collectors: Sequence[Collector],
+    needs: Sequence[set[Need]],
+    reads_columns: bool,
+    checked: Callable[[Run, Sequence[bool]], Checked],
 ) -> list[Estimator]:
-    """One pass gives the replicates, and the standard errors that come cheaply with them.
-
-    It returns the compiled functions whose replicates real calls do not bear out.
-    """
+    """One pass gives the replicates, and the standard errors that come cheaply with them."""
     pairs = zip(collectors, needs, strict=True)
     with_errors = [own.formula is not None and "errors" in wanted for own, wanted in pairs]
     try:
-        blocks = run.replicates(with_errors)
-        wrong = [
-            e for e, own in zip(run.estimators, blocks, strict=True) if not run.confirms(e, own[0])
-        ]
+        blocks, wrong = checked(run, with_errors)
     except StatisticError as error:
         if not reads_columns:
             raise  # `resamples` cannot rebuild a model's

@@ -8,7 +8,7 @@ import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
-from typing import Any, cast
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 
@@ -32,6 +32,9 @@ _ROWS_HELD = 1 << 24
 """By all threads together. One that reads whole resamples needs about 12 bytes for each row."""
 _CHECKED_TERMS = 8
 _LISTED = Demand(rows=True)
+
+Checked: TypeAlias = tuple[list[Floats], list[Estimator]]
+"""Each estimator's replicates, and the compiled functions that real calls do not bear out."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,6 +107,11 @@ class Run:
             blocks.append(stacked[first:last].reshape(1 + wanted, -1, self.n_resamples))
             first = last
         return blocks
+
+    def checked(self, with_errors: Sequence[bool]) -> Checked:
+        blocks = self.replicates(with_errors)
+        pairs = zip(self.estimators, blocks, strict=True)
+        return blocks, [e for e, own in pairs if not self.confirms(e, own[0])]
 
     def confirms(self, estimator: Estimator, replicates: Floats) -> bool:
         """Whether a compiled function's first and most extreme replicates are those of real calls.

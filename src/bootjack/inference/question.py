@@ -92,34 +92,40 @@ class SharedTail:
 
     @classmethod
     def of(cls, evidence: Sequence[Evidence], sides: tuple[Side, ...]) -> "SharedTail":
-        return deque(cls._growing(evidence, sides), 1)[0] if evidence else cls(len(sides))
+        return deque(cls._growing(evidence, sides), 1)[0]() if evidence else cls(len(sides))
 
     @classmethod
     def shrinking(cls, evidence: Sequence[Evidence], sides: tuple[Side, ...]) -> list["SharedTail"]:
         """For all the terms, for all but the first, and so on."""
-        return list(cls._growing(evidence[::-1], sides))[::-1]
+        return [so_far() for so_far in cls._growing(evidence[::-1], sides)][::-1]
 
     @classmethod
     def _growing(
         cls, evidence: Sequence[Evidence], sides: tuple[Side, ...]
-    ) -> Iterator["SharedTail"]:
+    ) -> Iterator[Callable[[], "SharedTail"]]:
+        """After each term, what gives the tail for the terms so far."""
         total = evidence[0].replicates.size
-        depth, terms, last = np.full(total, total), 0, math.inf
-        ranks, has_curve = np.arange(1, total + 1), any(own.term.at for own in evidence)
+        depth, terms, last = np.full(total, total, np.int32), 0, math.inf
+        rising, has_curve = np.arange(1, total + 1), any(own.term.at for own in evidence)
+        depths = np.min([rising[::-side] for side in sides], axis=0).astype(np.int32)
+
+        def so_far() -> SharedTail:
+            return cls(len(sides), max(terms, 1), np.sort(depth) / (total + 1), has_curve)
+
         for term in evidence:
             if not term.tails.is_constant and term.tails.failed < total:
                 terms += 1
                 # Ties are broken at random, or they would look like dependence between terms.
                 # Along a curve they really are that, so its points share one random order.
-                at = term.term.at
-                if not (at and at.value > last):
+                at, values = term.term.at, term.paired_replicates()
+                has_ties = at or term.tails.distinct < 0.999 * total
+                if has_ties and not (at and at.value > last):
                     ties = rising_order(Stream(f"ties {terms}").generator().random(total))
                 last = at.value if at else math.inf
-                rank = np.empty_like(ranks)
-                rank[ties[rising_order(term.paired_replicates()[ties])]] = ranks
-                for side in sides:
-                    np.minimum(depth, rank if side < 0 else total + 1 - rank, out=depth)
-            yield cls(len(sides), max(terms, 1), np.sort(depth) / (total + 1), has_curve)
+                own = np.empty_like(depth)
+                own[ties[rising_order(values[ties])] if has_ties else rising_order(values)] = depths
+                np.minimum(depth, own, out=depth)
+            yield so_far
 
     def __call__(self, alpha: float) -> float:
         single = alpha / self.sides

@@ -63,12 +63,12 @@ class Comparison(Result):
         return self._column("a"), self._column("b")
 
 
-def require_pairs(count: int) -> None:
-    if not 0 < count <= _MOST_PAIRS:
+def require_pairs(count: int, most: int = _MOST_PAIRS, otherwise: str = "") -> None:
+    if not 0 < count <= most:
         raise InputError(
-            f"There are {count:,} pairs to compare, and it takes 1 to {_MOST_PAIRS}. "
+            f"There are {count:,} pairs to compare, and it takes 1 to {most:,}. "
             + (
-                "Choose fewer with " + keyword("terms") + ", or ask for their ranks."
+                "Choose fewer with " + keyword("terms") + ", or ask for their ranks." + otherwise
                 if count
                 else "Bootstrap several columns or statistics, or give " + keyword("by") + "."
             )

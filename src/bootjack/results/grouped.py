@@ -14,10 +14,12 @@ from bootjack.core.arrays import Floats
 from bootjack.core.errors import Finding, InputError, listing
 from bootjack.core.messages import in_words, keyword
 from bootjack.core.sample import Sample
-from bootjack.engine.analysis import gc_paused
+from bootjack.engine.analysis import Analysis, gc_paused
 from bootjack.engine.derived import dependence
 from bootjack.engine.groups import Group, Grouped, analyse_groups, name_of
 from bootjack.engine.options import Options, several
+from bootjack.engine.pairs import Pairs
+from bootjack.engine.plan import analyse
 from bootjack.engine.shared_clusters import on_common_clusters
 from bootjack.inference.question import Confidence
 from bootjack.results.choices import ContrastName
@@ -35,6 +37,7 @@ from bootjack.statistics.effects import contrasts_of
 from bootjack.statistics.statistic import Statistic
 
 _EACH = "each group"
+_MOST_APART = 5000
 
 
 def _without_data(by: Sequence[str], covariates: Mapping[str, Any]) -> NoReturn:
@@ -73,12 +76,24 @@ class Recipe:
         statistics: Sequence[Statistic],
         options: Options,
         terms: int = 0,
+        alone: Analysis | None = None,
     ) -> Grouped:
-        """Of these groups or of pairs of them. `terms` is how many each has, if that is known."""
+        """Of these groups, or of pairs of them, which build on the analysis of the groups `alone`.
+
+        `terms` is how many each has, if that is known.
+        """
+        each = Pairs((pair.streams for pair in groups), alone).analyse if alone else analyse
         is_all_ours = not (self.runs_user_code or self.scheme or options.standard_error)
         with gc_paused(len(groups), is_all_ours):
             analysis = analyse_groups(
-                groups, statistics, self.scheme, options, self.runs_user_code, self.notes, terms
+                groups,
+                statistics,
+                self.scheme,
+                options,
+                self.runs_user_code,
+                self.notes,
+                terms,
+                each,
             )
         analysis.dropped = self.unlabelled + sum(group.dropped for group in self.groups)
         analysis.by = ", ".join(self.by)
@@ -209,7 +224,11 @@ class GroupedResult(Result):
         names = [group.name for group in recipe.groups]
         groups = [recipe.groups[k] for k in chosen(names, terms, names)]
         segments = _segments([group.label for group in groups], recipe.by, within)
-        require_pairs(sum(math.comb(len(own), 2) for own in segments.values()))
+        count = sum(math.comb(len(own), 2) for own in segments.values())
+        if simultaneous:  # each pair needs more resamples, the more pairs there are
+            apart = " With " + keyword("simultaneous", False) + f" it takes {_MOST_APART:,}."
+            require_pairs(count, otherwise=apart)
+        require_pairs(count, _MOST_APART)
         for segment, own in segments.items():
             for (first, a), (second, b) in combinations(own.items(), 2):
                 name = name_of((f"{name_of(first)} vs {name_of(second)}", *segment))
@@ -296,7 +315,8 @@ class GroupedResult(Result):
         both = [recipe.pair(two, groups[two[0]], groups[two[1]]) for two in named]
         options = _two_sided(self._analysis.options)
         statistics = contrasts_of(recipe.statistics, "difference", None)
-        analysis = recipe.analysed(both, statistics, options, -(-len(pairs) // len(both)))
+        metrics = -(-len(pairs) // len(both))
+        analysis = recipe.analysed(both, statistics, options, metrics, self._analysis)
         rows: dict[Any, list[int]] = {two: [] for two in named}
         for k, group in enumerate(analysis.groups):
             rows[group.label].append(k)
@@ -314,7 +334,7 @@ class GroupedResult(Result):
         statistics = contrasts_under(recipe.statistics, contrast, None, covariates)
         options = replace(self._analysis.options, simultaneous=is_joint, standard_error=None)
         metrics = max(Counter(self._summary.labels).values())
-        result = Comparison.of(recipe.analysed(pairs, statistics, options, metrics))
+        result = Comparison.of(recipe.analysed(pairs, statistics, options, metrics, self._analysis))
         return result._with(adjusted_for=str(covariates or ""))
 
 

@@ -83,9 +83,7 @@ class Contrast(TwoArms):
         arms = self.arms(samples)
         statistic = self.statistic.shared_by(arms)
         first, second = (statistic.bind([arm]) for arm in arms)
-        is_called = {e.cost.runs_user_code for e in (*first, *second)}
-        is_traced = {e.reference is None for e in (*first, *second)}
-        if len(is_called) + len(is_traced) > 2 and isinstance(self.statistic, UserFunction):
+        if not are_alike(first, second) and isinstance(self.statistic, UserFunction):
             # Arms share their deletions, so both must be computed in the same way.
             first, second = (self.statistic.called([arm]) for arm in arms)
         if [*map(_kinds_of_terms, first)] != [*map(_kinds_of_terms, second)]:
@@ -94,9 +92,15 @@ class Contrast(TwoArms):
                 "classes if there is a term for each."
             )
         return [
-            _ContrastEstimator(self.kind, len(samples) == 1, arms, a, b)
+            ContrastEstimator(self.kind, len(samples) == 1, arms, a, b)
             for a, b in zip(first, second, strict=True)
         ]
+
+
+def are_alike(*arms: Sequence[Estimator]) -> bool:
+    """Whether two arms have the same terms, and compute them in the same way."""
+    a, b = ([(e.cost.runs_user_code, not e.reference, _kinds_of_terms(e)) for e in x] for x in arms)
+    return a == b
 
 
 def _kinds_of_terms(estimator: Estimator) -> list[str]:
@@ -213,14 +217,14 @@ def _welch(
     return evidence.estimate + side * t_beyond(tail, 1.0 / shares) * error
 
 
-class _ContrastEstimator(ArmsEstimator):
+class ContrastEstimator(ArmsEstimator):
     def __init__(
         self, name: str, is_paired: bool, arms: Sequence[Sample], a: Estimator, b: Estimator
     ) -> None:
         self._kind = kind = CONTRASTS[name]
         super().__init__(is_paired, arms, a, b)
         if a.reference and b.reference:
-            self.reference = _ContrastEstimator(name, is_paired, arms, a.reference, b.reference)
+            self.reference = ContrastEstimator(name, is_paired, arms, a.reference, b.reference)
             self.branches = a.branches or b.branches
         columns = [values for arm in arms for values in arm.numbers]
         data_are_positive = kind.scale != "plain" and all(
@@ -247,6 +251,8 @@ class _ContrastEstimator(ArmsEstimator):
         are_simple = all(sample.design.is_simple for sample in self._samples)
         if self._arms[0].terms[index].textbook != STUDENT or not are_simple:
             return term
+        if not (self._is_paired or self.error_formula()):
+            return term  # a function may take another branch in the second arm
         degrees = [sample.design.count - 1 for sample in self._samples]
         welch = Textbook("Welch's t interval", partial(_welch, self._arms, degrees, index))
         return replace(term, textbook=STUDENT if self._is_paired else welch)

@@ -35,6 +35,8 @@ class Deletions:
     """Which deletion leaves out each unit of the design, unless they are numbered alike."""
     summaries: Callable[[], Floats] | None = None
     """As `inference.jackknife.summarise` gives them, if the rows are not there to leave out."""
+    known: Callable[[], Floats] | None = None
+    """The same, if they follow from summaries that have been found already."""
     is_formula: bool = False
     """Whether the values come without calling the user's function, if the statistic has one."""
 
