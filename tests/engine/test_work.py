@@ -49,7 +49,7 @@ def test_a_function_is_called_on_no_more_resamples_than_by_scipy(n, count):
 @pytest.mark.parametrize("n", [5, 50, 600])
 @pytest.mark.parametrize(
     ("container", "checks"),
-    [(np.array, 1), (list, 1), (pl.Series, 0), (pd.Series, 9), (pd.DataFrame, 9)],
+    [(np.array, 1), (list, 1), (pl.Series, 1), (pd.Series, 9), (pd.DataFrame, 9)],
 )
 def test_every_invocation_is_accounted_for(container, checks, n):
     """Only a few checks come on top of the estimate, the resamples and the jackknife."""

@@ -147,7 +147,7 @@ class Features(Sums):
             own = weights[0].astype(np.float64)
             if start <= unit < start + own.size:
                 own[unit - start] -= 1
-            sums += np.einsum("gpru,u->gpr", features, own)  # a kernel would slow the first run
+            sums += (features * own).sum(axis=3)  # pairwise, which keeps more digits than einsum
         return sums.transpose(1, 0, 2)
 
     def jackknife(self, values: Values) -> Deletions:
