@@ -57,6 +57,14 @@ def test_reported_errors_of_p_values_match_the_spread_over_seeds(method):
     assert_near(reported, np.std([result.p_value(null) for result in results], ddof=1))
 
 
+def test_the_noise_in_the_bias_correction_does_not_cancel_that_of_the_null():
+    """Both are shares of the same half of the replicates."""
+    data = np.random.default_rng(1).lognormal(size=30)
+    results = [run(data, "kurtosis", method="bca", rng=seed) for seed in range(SEEDS)]
+    reported = np.mean([result.p_value_error(3.0) for result in results[:8]])
+    assert_near(reported, np.std([result.p_value(3.0) for result in results], ddof=1))
+
+
 def test_limits_that_need_no_resamples_have_no_error():
     assert run(X, method="t").monte_carlo_error == (0.0, 0.0)
     assert run(X, alternative="less").monte_carlo_error[0] == 0.0

@@ -26,7 +26,7 @@ class _Noise(NamedTuple):
     upper: float
     """In how far out those of each half lie."""
     other: float
-    """In their spread, their failures, and a second level of resampling."""
+    """In their spread, their failures, their share below the estimate, and a second level."""
 
     def excess(self, tail: float, side: int, total: int) -> float:
         """The further share that falls in a tail. Its variance is tail (1 - tail) / total."""
@@ -96,7 +96,9 @@ class _NoisyEvidence(Evidence):
     def __init__(self, seen: Evidence, noise: _Noise) -> None:
         vars(self).update(vars(seen._copy()))
         self._seen, self._noise, self.tails = seen, noise, _NoisyTails(seen.tails, noise)
-        self.tails.share_below += noise.excess(seen.tails.share_below, -1, seen.tails.total)
+        # It lies near the middle, and so shares little else with the tail of its half.
+        central = noise._replace(lower=noise.other, upper=noise.other)
+        self.tails.share_below += central.excess(seen.tails.share_below, -1, seen.tails.total)
 
     @property
     def bias(self) -> float:
