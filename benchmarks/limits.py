@@ -10,6 +10,7 @@ import tempfile
 import time
 import warnings
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -55,15 +56,25 @@ def first():
         subprocess.run(command, check=True, capture_output=True, env=settings)
         return time.perf_counter() - began
 
-    for arguments in (
-        ["ci", LAW, "--columns", "GPA"],
-        ["ci", LAW, "--stat", "correlation"],
-        ["regress", LAW, "GPA ~ LSAT"],
-    ):
+    def first_and_second(arguments):
         with tempfile.TemporaryDirectory() as empty:
-            cold, warm = seconds(arguments, empty), seconds(arguments, empty)
-        name = " ".join([arguments[0], *arguments[2:]])
-        print(f"the first `{name}`, limit 3x the second: {cold:.2f} s, {cold / warm:.1f}x")
+            return seconds(arguments, empty), seconds(arguments, empty)
+
+    with tempfile.TemporaryDirectory() as folder:
+        files = {15: LAW} | {n: Path(folder, f"{n}.csv") for n in (1013, 50_021)}
+        for n in list(files)[1:]:
+            pd.DataFrame({"LSAT": column(n), "GPA": column(n, 1)}).to_csv(files[n], index=False)
+        for (command, *options), (rows, path) in product(
+            (
+                ["ci", "--columns", "GPA"],
+                ["ci", "--stat", "correlation"],
+                ["regress", "GPA ~ LSAT"],
+            ),
+            files.items(),
+        ):
+            cold, warm = np.min([first_and_second([command, path, *options]) for _ in range(3)], 0)
+            name = f"`{command} {' '.join(options)}` on {rows:,} rows"
+            print(f"the first {name}, limit 3x the second: {cold:.2f} s, {cold / warm:.1f}x")
 
 
 def reading():

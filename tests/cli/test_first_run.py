@@ -1,8 +1,12 @@
+import os
 import subprocess
 import sys
 
+import pandas as pd
 import pytest
 from shell import TRIAL
+
+from bootjack.cli.first_run import is_first_run
 
 LISTING = """
 import sys
@@ -22,7 +26,21 @@ def compiled_by(code):
 @pytest.mark.slow
 @pytest.mark.usefixtures("shell")
 @pytest.mark.parametrize("command", [["ci", "--columns", "after"], ["regress", "after ~ before"]])
-def test_what_is_compiled_ahead_is_what_the_command_needs(command):
-    arguments = [command[0], TRIAL, *command[1:]]
-    ahead = compiled_by(f"import bootjack.cli.first_run as own; own.compile_last({command[0]!r})")
+def test_what_is_compiled_ahead_is_what_the_command_needs(command, tmp_path):
+    pd.concat([pd.read_csv(TRIAL)] * 10).to_csv(path := tmp_path / "rows.csv", index=False)
+    arguments = [command[0], str(path), *command[1:]]
+    ahead = compiled_by(f"import bootjack.cli.first_run as own; own.compile_for({command[0]!r})")
     assert set() < ahead < compiled_by(f"from bootjack.cli import main; main({arguments})")
+
+
+@pytest.mark.slow
+def test_a_run_is_the_first_until_a_kernel_is_stored_and_again_after_an_upgrade(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+    assert is_first_run()
+    compiled_by("from bootjack.inference.replicates import *; describe(np.eye(1), np.ones(1))")
+    assert not is_first_run()
+    for path in tmp_path.rglob("*.kernel"):
+        os.utime(path, (0, 0))
+    assert is_first_run()

@@ -65,8 +65,11 @@ def application(chosen: str | None = None) -> App:
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status."""
     if arguments is None:
+        from bootjack.cli.first_run import compiling_ahead
+
         _spare_collections()
-        arguments = sys.argv[1:]
+        with compiling_ahead("".join(sys.argv[1:2])):
+            return main(sys.argv[1:])
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

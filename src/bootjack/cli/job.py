@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from bootjack.cli.first_run import compiling_ahead
 from bootjack.cli.messages import respell
 from bootjack.cli.options import Running, given
 from bootjack.cli.output import Output
@@ -37,7 +36,6 @@ class Job:
         try:
             with ExitStack() as stack:
                 stack.enter_context(redirect_stdout(sys.stderr))  # a user's function may print
-                stack.enter_context(compiling_ahead(arguments[0]))
                 stack.callback(wording.reset, wording.set(respell))
                 if self.options.executor is not None:
                     keywords["executor"] = stack.enter_context(connected(self.options.executor))

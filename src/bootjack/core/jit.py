@@ -16,8 +16,6 @@ R = TypeVar("R")
 # Reassociation lets sums vectorise. The other fast-math flags would remove NaN and inf checks.
 _FLAGS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"reassoc", "contract"}}
 
-on_first_compilation: list[Callable[[], None]] = []
-"""Each is called once, if the first kernel that is asked for is not yet stored."""
 _unregistered: list[Callable[..., Any]] = []
 _registering = threading.Lock()
 
@@ -65,7 +63,7 @@ def _compile(function: Callable[P, R], flags: dict[str, Any]) -> Callable[P, R]:
     with suppress(Exception):  # no writable folder, or a Numba whose insides have changed
         from bootjack.core.kernel_cache import install
 
-        install(compiled, _SOURCES, on_first_compilation)
+        install(compiled, _SOURCES)
     return cast(Callable[P, R], compiled)
 
 

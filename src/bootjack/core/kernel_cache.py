@@ -27,19 +27,15 @@ _USER = os.geteuid() if hasattr(os, "geteuid") else 0  # on Windows, 0 owns ever
 _TOOLS = (sys.version, numba.__version__, llvmlite.__version__, np.__version__)
 
 
-def install(dispatcher: Any, sources: str, on_miss: list[Callable[[], None]]) -> None:
+def install(dispatcher: Any, sources: str) -> None:
     """Numba has no public hook for a cache, so this raises unless it calls one as expected."""
     for name in ("load_overload", "save_overload"):
         inspect.signature(getattr(dispatcher._cache, name)).bind("signature", "context or code")
     dispatcher._cache = KernelCache(dispatcher.py_func, sources)
-    dispatcher._cache.on_miss = on_miss
 
 
 class KernelCache(caching.NullCache):
     """Raises if Numba finds no folder that it can write to."""
-
-    on_miss: list[Callable[[], None]]
-    """The first look-up empties it, and calls its functions if it finds nothing."""
 
     def __init__(self, function: Callable[..., Any], sources: str) -> None:
         self._format = caching.CompileResultCacheImpl(function)
@@ -47,15 +43,12 @@ class KernelCache(caching.NullCache):
         self._origin = repr((sources, self._format.locator.get_source_stamp(), _TOOLS)).encode()
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        waiting, self.on_miss[:] = self.on_miss[:], []
         with suppress(Exception), self._path(signature, context).open("rb") as file:
             context.refresh()
             is_ours = os.fstat(file.fileno()).st_uid == _USER  # another user's could do anything
             checksum, code = file.read(32), file.read()
             if is_ours and checksum == self._checksum(code):
                 return self._format.rebuild(context, pickle.loads(code))
-        for call in waiting:
-            call()
         return None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:

@@ -148,11 +148,6 @@ def _count_to(ordered: Floats, value: float, inclusive: bool) -> int:
 
 
 @helper
-def _near(ordered: Floats, value: float, tolerance: float) -> tuple[int, int]:
-    return _count_to(ordered, value - tolerance, False), _count_to(ordered, value + tolerance, True)
-
-
-@helper
 def _moments(finite: Floats, is_constant: bool) -> tuple[float, float, float]:
     """A middle value, the mean's distance from it, and the sd. No square can overflow."""
     if finite.size < 2:
@@ -178,7 +173,8 @@ def _describe(ordered: Floats, centres: Floats, counts: Indices, figures: Floats
         tolerance, margin = 0.0, finite.size // 10
         if finite.size and math.isfinite(centre):
             tolerance = 1e-10 * (finite[-1 - margin] - finite[margin]) + 4 * EPSILON * abs(centre)
-        below, not_above = _near(row, centre, tolerance)
+        below = _count_to(row, centre - tolerance, False)
+        not_above = _count_to(row, centre + tolerance, True)
         for k in range(below, not_above):
             row[k] = centre
         is_constant = 0 < count == finite.size
@@ -191,8 +187,8 @@ def _describe(ordered: Floats, centres: Floats, counts: Indices, figures: Floats
         own[3], own[4] = distinct, is_constant
         for side in range(2):
             out[side] = end = row[side * (count - 1)]
-            start, stop = _near(row, end, tolerance)
-            out[2 + side] = (stop - start) / row.size if math.isfinite(end) else 0.0
+            pile = _count_to(row, end + tolerance, True) - _count_to(row, end - tolerance, False)
+            out[2 + side] = pile / row.size if math.isfinite(end) else 0.0
         middle, shift, sd = _moments(finite, is_constant)
         out[4], out[5], out[6] = tolerance, (middle - centre) + shift, sd
         out[7] = (below + not_above) / (2 * count) if count else 0.5

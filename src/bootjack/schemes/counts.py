@@ -9,11 +9,11 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from bootjack.core.arrays import Floats, Indices, Weights
+from bootjack.core.arrays import Indices, Weights
 from bootjack.core.interrupt import checkpoint
 from bootjack.core.jit import kernel
 from bootjack.core.lazy import lazy
-from bootjack.core.random.discrete import STRIDE, binomial, fill_counts, poisson_tables
+from bootjack.core.random.discrete import binomial, block_counts
 from bootjack.core.random.words import NARROW, Stream, Word, indices, uniforms, word
 from bootjack.core.resamples import Inner, Resamples
 from bootjack.schemes.rows import GivenCounts, RepeatedRows, counts_twice, side_by_side
@@ -85,13 +85,15 @@ class StratifiedCounts(BlockedCounts):
 
 def count_tiles(stream: Stream, start: int, draws: Indices, n: int, tile: int) -> Iterator[Weights]:
     """The counts of `n` places in consecutive pieces. Each resample uses up its `draws`."""
-    key, tables = stream.key, poisson_tables()
-    for first_row in range(0, n, tile):
+    key = stream.key
+    for first in range(0, n, tile):
         checkpoint()
-        width = min(tile, n - first_row)
-        counts = np.empty(draws.size * width + STRIDE, np.uint8)
-        _draw_tile(key, start, first_row, width, n, BLOCK, tables, draws, counts)
-        yield counts[:-STRIDE].reshape(-1, width)
+        width = min(tile, n - first)
+        of_blocks = draws[:, None].copy()
+        if n > BLOCK:
+            of_blocks = np.empty((draws.size, -(-width // BLOCK)), np.int64)
+            _share_out(key, start, first, n, BLOCK, draws, of_blocks)
+        yield block_counts(key, start, first, of_blocks, BLOCK, width)
 
 
 @kernel
@@ -111,25 +113,14 @@ def _sum_by_place(parents: Weights, first: int, each: int, of_draws: Weights, ou
 
 
 @kernel
-def _draw_tile(
-    key: Word,
-    start: int,
-    first_row: int,
-    width: int,
-    n: int,
-    block: int,
-    tables: Floats,
-    draws_left: Indices,
-    counts: Weights,
+def _share_out(
+    key: Word, start: int, first: int, n: int, block: int, draws_left: Indices, out: Indices
 ) -> None:
-    packed = np.empty(NARROW // 4, np.uint64)
-    bits = packed.view(np.uint16)
-    for resample in range(draws_left.size):
-        resample_key = word(key, start + resample)
-        for offset in range(0, width, block):
-            row, draws = first_row + offset, draws_left[resample]
+    for resample in range(len(out)):
+        for k in range(out.shape[1]):
+            row, draws = first + k * block, draws_left[resample]
             if row + block < n:
-                draws = binomial(word(resample_key, 2 * row), draws, block / (n - row))
+                own = word(word(key, start + resample), 2 * row)
+                draws = binomial(own, draws, block / (n - row))
             draws_left[resample] -= draws
-            own, target = word(resample_key, 2 * row + 1), counts[resample * width + offset :]
-            fill_counts(own, draws, min(block, n - row), tables, packed, bits, target)
+            out[resample, k] = draws

@@ -11,7 +11,7 @@ from functools import cache
 import numpy as np
 
 from bootjack.core.arrays import Floats, Indices, Weights
-from bootjack.core.jit import helper
+from bootjack.core.jit import helper, kernel
 from bootjack.core.random.words import NARROW, Word, Words, fill_indices, fill_words, uniform, word
 
 
@@ -35,30 +35,16 @@ def place_of(u: float, masses: Floats, guides: Indices, row: int) -> np.uint64:
 
 
 @helper
-def binomial(key: Word, trials: int, p: float) -> int:
-    rarer = min(p, 1.0 - p)
-    if trials * rarer < 10.0:
-        count = _binomial_by_inversion(key, trials, rarer)
-    else:
-        count = _binomial_by_rejection(key, trials, rarer)
-    return count if p <= 0.5 else trials - count
-
-
-@helper
-def _binomial_by_inversion(key: Word, trials: int, p: float) -> int:
-    left = uniform(key, 0)
-    mass = math.exp(trials * math.log1p(-p))
-    count = 0
-    while left > mass > 0.0 and count < trials:
-        left -= mass
-        count += 1
-        mass *= (trials - count + 1) * p / (count * (1.0 - p))
-    return count
-
-
-@helper
-def _binomial_by_rejection(key: Word, trials: int, p: float) -> int:
-    """Transformed rejection with squeeze (Hörmann 1993)."""
+def binomial(key: Word, trials: int, chance: float) -> int:
+    """By inversion for a small mean, or transformed rejection with squeeze (Hörmann 1993)."""
+    p, count = chance if chance <= 0.5 else 1.0 - chance, 0
+    if trials * p < 10.0:
+        left, mass = uniform(key, 0), math.exp(trials * math.log1p(-p))
+        while left > mass > 0.0 and count < trials:
+            left -= mass
+            count += 1
+            mass *= (trials - count + 1) * p / (count * (1.0 - p))
+        return count if chance <= 0.5 else trials - count
     sd = math.sqrt(trials * p * (1.0 - p))
     b = 1.15 + 2.53 * sd
     a = -0.0873 + 0.0248 * b + 0.01 * p
@@ -71,7 +57,7 @@ def _binomial_by_rejection(key: Word, trials: int, p: float) -> int:
         if not 0 <= count <= trials:
             continue
         if margin >= 0.07 and v <= 0.92 - 4.2 / b:
-            return count
+            break
         mode = math.floor((trials + 1) * p)
         log_mass_over_mode = (
             _log_factorials(mode + 1.0, count + 1.0)
@@ -79,7 +65,8 @@ def _binomial_by_rejection(key: Word, trials: int, p: float) -> int:
             + (count - mode) * math.log(p * (trials - count + 1.0) / ((1.0 - p) * (count + 1.0)))
         )
         if math.log(v * (2.83 + 5.1 / b) * sd / (a / (margin * margin) + b)) <= log_mass_over_mode:
-            return count
+            break
+    return count if chance <= 0.5 else trials - count
 
 
 @helper
@@ -163,26 +150,47 @@ def _fill_poisson(
         counts[place], position = count, position + 2
 
 
-@helper
-def fill_counts(
-    key: Word, draws: int, n: int, tables: Floats, packed: Words, bits: Indices, counts: Weights
-) -> None:
-    """For n up to `NARROW`. It also clears the next `STRIDE` counts, which must be there.
+def block_counts(key: Word, start: int, first: int, draws: Indices, block: int, n: int) -> Weights:
+    """How often each resample from `start` on draws each of n places from `first` on.
 
-    `packed` is room for `NARROW` of the `bits`, which are a view of it.
+    `draws` (resamples, blocks) fall in each block, which has up to `NARROW` places.
     """
-    mean = min(int((draws - 2.0 * math.sqrt(draws)) * _STEPS / n), _HIGHEST)
-    made = attempt = 0
-    if mean < _LOWEST or n < FEWEST_PLACES:
-        for i in range(n):
-            counts[i] = 0
-    else:
-        while attempt == 0 or made > draws:
-            attempt += 1
-            made = _fill_poisson(
-                word(word(key, 0), attempt), n, tables[mean - 1], packed, bits, counts
-            )
-    for done in range(made, draws, STRIDE):
-        fill_indices(key, 1 + done, n, True, packed, STRIDE // 4)
-        for draw in range(min(STRIDE, draws - done)):
-            counts[bits[draw]] += 1
+    counts, packed = np.empty(len(draws) * n + STRIDE, np.uint8), np.empty(NARROW // 4, np.uint64)
+    room = poisson_tables(), packed, packed.view(np.uint16)
+    _fill_counts(key, start, first, draws, block, n, *room, counts)
+    return counts[:-STRIDE].reshape(-1, n)
+
+
+@kernel
+def _fill_counts(
+    key: Word,
+    start: int,
+    first: int,
+    of_blocks: Indices,
+    block: int,
+    width: int,
+    tables: Floats,
+    packed: Words,
+    bits: Indices,
+    out: Weights,
+) -> None:
+    """Each block also clears the next `STRIDE` counts, which must be there."""
+    for resample in range(len(of_blocks)):
+        for k in range(of_blocks.shape[1]):
+            own = word(word(key, start + resample), 2 * (first + k * block) + 1)
+            draws, n = of_blocks[resample, k], min(block, width - k * block)
+            counts = out[resample * width + k * block :]
+            mean = min(int((draws - 2.0 * math.sqrt(draws)) * _STEPS / n), _HIGHEST)
+            made = attempt = 0
+            if mean < _LOWEST or n < FEWEST_PLACES:
+                for i in range(n):
+                    counts[i] = 0
+            else:
+                while attempt == 0 or made > draws:
+                    attempt += 1
+                    again = word(word(own, 0), attempt)
+                    made = _fill_poisson(again, n, tables[mean - 1], packed, bits, counts)
+            for done in range(made, draws, STRIDE):
+                fill_indices(own, 1 + done, n, True, packed, STRIDE // 4)
+                for draw in range(min(STRIDE, draws - done)):
+                    counts[bits[draw]] += 1

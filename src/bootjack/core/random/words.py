@@ -100,7 +100,7 @@ def fill_indices(key: Word, position: int, n: int, narrow: bool, out: Words, cou
         while out[i] == _REJECTED:
             out[i] = _pack(word(word(key, position + i), attempt), bound, surplus, narrow)
             attempt += 1
-        rejections -= int(attempt > 0)
+        rejections -= attempt > 0
         i += 1
 
 
