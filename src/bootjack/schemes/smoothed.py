@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache, partial
 from numbers import Real
 from typing import Any
 
@@ -71,6 +71,12 @@ KERNELS = {
 
 def even_noise(name: str, columns: int, pairs: int, n: int) -> Floats:
     """For each of n rows, evenly spread draws and their negatives: (columns, 2 * pairs * n)."""
+    make = _even_noise if pairs * n * columns <= 1 << 16 else _even_noise.__wrapped__
+    return make(name, columns, pairs, n)
+
+
+@lru_cache(maxsize=8)
+def _even_noise(name: str, columns: int, pairs: int, n: int) -> Floats:
     generator = Stream("even noise").generator()
     grid = KERNELS[name].quantile(0.5 + (np.arange(pairs * n) + 0.5) / (2 * pairs * n))
     half = generator.permuted(np.broadcast_to(grid.reshape(pairs, n), (columns, pairs, n)), axis=2)
