@@ -3,6 +3,7 @@
 import queue
 import re
 import threading
+import time
 from types import SimpleNamespace
 
 import numpy as np
@@ -154,10 +155,11 @@ def test_the_first_error_is_raised_though_a_later_one_comes_sooner():
     later_failed = threading.Event()
 
     def job(start, stop):
-        if start == 2:  # it starts only once the second task has ended
+        if start == 1:
             later_failed.set()
         if start == 0:
-            later_failed.wait(30)
+            assert later_failed.wait(30)
+            time.sleep(0.2)  # for that error to arrive
         raise ValueError(f"task {start}")
 
     with pytest.raises(ValueError, match="task 0"):
