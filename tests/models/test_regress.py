@@ -203,7 +203,9 @@ def test_missing_rows_leave_with_their_cluster_labels():
 
 @pytest.mark.parametrize("family", RESPONSES)
 def test_a_year_and_its_square_stay_accurate(family):
-    data = D.assign(u=np.round(8 * D.x), year=np.round(8 * D.x) + 2000)
+    # Its squares are exact. With whole years, some resamples would have several median fits.
+    u = np.round(8 * D.x * 2**12) / 2**12
+    data = D.assign(u=u, year=u + 2000)
     near, far = (
         regress(
             f"{RESPONSES[family]} ~ {v} + I({v} ** 2)", data, family=family, method="percentile"
